@@ -1,0 +1,1 @@
+"""Reddit text: Markdown, sentences, tokens and stop words."""

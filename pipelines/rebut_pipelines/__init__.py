@@ -1,0 +1,1 @@
+"""Dump reading, Beam jobs and releases."""

@@ -1,0 +1,1 @@
+"""Finding, decompressing and parsing Reddit dumps."""

@@ -1,0 +1,1 @@
+"""The extract stage: dumps in, raw rows by month out."""

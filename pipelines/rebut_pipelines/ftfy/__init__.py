@@ -1,0 +1,1 @@
+"""FTFY pairs: the join, the annotate stage and the choice of what is released."""

@@ -1,0 +1,1 @@
+"""The release stage, and reading what it published."""

@@ -1,0 +1,1 @@
+"""Contracts: Arrow schemas, settings, manifests, store layout and errors."""

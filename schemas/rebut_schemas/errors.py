@@ -1,0 +1,29 @@
+"""Every failure that a user can mend. The message is one line that names the cause."""
+
+
+class RebutError(Exception):
+    """Base of all errors that rebut raises on purpose."""
+
+
+class SettingsError(RebutError):
+    """A setting, preset, option or configuration file is wrong."""
+
+
+class InputError(RebutError):
+    """A file that the user gave is missing, unreadable or not what it should be."""
+
+
+class DumpError(InputError):
+    """A dump is cut off, corrupt, or no dump at all."""
+
+
+class ResourceError(RebutError):
+    """A language resource is missing. The message says how to fetch it."""
+
+
+class StoreError(RebutError):
+    """The store cannot be read or written, or lacks what was asked for."""
+
+
+class JobError(RebutError):
+    """A Beam job did not finish."""
