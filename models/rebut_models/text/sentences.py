@@ -1,0 +1,49 @@
+"""Sentence splitting for informal prose, where a sentence need not start with a capital."""
+
+import re
+
+_CLOSERS = r"[\"'”’)\]]*+"
+_END = re.compile(
+    rf"(?<![.!?…])(?P<mark>[.!?…]++){_CLOSERS}(?P<face>[ ][:;=]['-]?[()DPp/|]++(?!\S))?(?=\s)"
+    r"|(?<=[a-z]{2})[.!?](?=(?:[A-Z][a-z]+|I)[ ',])"  # the space was forgotten
+    r"|(?<=[\w ])[:;=]['-]?[()DPp](?=\s[A-Z])"  # an emoticon in place of a full stop
+    r"|\n"
+)
+_ABBREVIATION = re.compile(
+    r"(?<![\w'’/-])(?:(?i:mrs?|ms|dr|prof|st|mt|vs?|sen|rep|gov|lt|sgt|capt|approx|e\.?g|i\.e|cf|vol)"
+    r"|[A-HJ-Z])$"
+)
+# These end a sentence when a capital follows.
+_MAY_END = re.compile(r"(?<![\w'’])(?:etc|inc|ltd|co|jr|sr|oz|lbs?|ft|(?:[a-z]\.)+[a-z])$", re.IGNORECASE)
+_NEXT = re.compile(r"\s*+[\"'“‘(]?(.?)")
+
+
+def split_sentences(text: str) -> list[str]:
+    """The sentences of plain text. A line break always ends one."""
+    return [text[start:end] for start, end in sentence_spans(text)]
+
+
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """The start and end of each sentence, less the white space around it."""
+    ends = [match.end() for match in _END.finditer(text) if _ends_sentence(text, match)]
+    spans = []
+    for start, end in zip([0, *ends], [*ends, len(text)], strict=True):
+        piece = text[start:end]
+        if piece.strip():
+            spans.append((end - len(piece.lstrip()), start + len(piece.rstrip())))
+    return spans
+
+
+def _ends_sentence(text: str, match: re.Match[str]) -> bool:
+    mark = match["mark"]
+    if mark is None or match["face"]:
+        return True
+    behind = (max(0, match.start() - 12), match.start())
+    if mark == "." and _ABBREVIATION.search(text, *behind):
+        return False
+    following = _NEXT.match(text, match.end())
+    trails_off = mark.endswith(("..", "…"))
+    inside_quotes = match[0] != mark and mark != "."
+    if trails_off or inside_quotes or (mark == "." and _MAY_END.search(text, *behind)):
+        return following is not None and following[1].isupper()
+    return True

@@ -1,0 +1,84 @@
+"""Words: spaCy's rule-based English tokenizer, and the paper's set S of words that carry no content."""
+
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from spacy.tokenizer import Tokenizer
+
+URL = "<url>"
+USER = "<user>"
+
+# spaCy peels affixes off a chunk one at a time, which is quadratic, so long chunks are cut up first.
+_CHUNK = re.compile(rf"{URL}|{USER}|(?:(?!{URL}|{USER})[^\s\ud800-\udfff]){{1,60}}")
+# spaCy keeps every string that it has seen, so the tokenizer is replaced once it holds this many.
+_MAX_STRINGS = 200_000
+
+_EXPLETIVE = re.compile(
+    r"(?:mother)?f+u+c+k+(?:s|ed|ers?|ing?)?|(?:bull|horse)?shit(?:s|e|ty)?|(?:god)?dam(?:n|ned|n?m?it)"
+    r"|(?:dumb|jack)?(?:ass|arse)(?:es|holes?)?|bitch(?:es)?|bastards?|cunts?|crap(?:py)?|piss(?:ed)?"
+    r"|dick(?:s|heads?)?|twats?|wankers?|bollocks|bloody|hell|heck|darn|f(?:rea|ric)king?|friggin?g?|effing"
+    r"|wtf|ffs|[a-z]{1,2}\*{2,}[a-z]*|f\*ck[a-z]*|sh\*t"
+)
+
+
+class Token(NamedTuple):
+    """A token and where it starts in its text."""
+
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+def tokenize(text: str) -> list[str]:
+    """The text's tokens, in their own case. <url> and <user> are one token each, and white space is none."""
+    return [token.text for token in locate_tokens(text)]
+
+
+def locate_tokens(text: str) -> Iterator[Token]:
+    """The same tokens as `tokenize`, with their places."""
+    for chunk in _CHUNK.finditer(text):
+        start = chunk.start()
+        for piece in _split_chunk(chunk[0]):
+            yield Token(piece, start)
+            start += len(piece)
+
+
+def is_content_word(token: str) -> bool:
+    """False for punctuation and for the set S of section 3.2: stop words, expletives and special tokens."""
+    word = token.lower()
+    return (
+        word not in _stop_words()
+        and any(character.isalnum() for character in word)
+        and not _EXPLETIVE.fullmatch(word)
+    )
+
+
+@lru_cache(maxsize=50_000)
+def _split_chunk(chunk: str) -> tuple[str, ...]:
+    if chunk in (URL, USER):
+        return (chunk,)
+    if len(_tokenizer().vocab.strings) > _MAX_STRINGS:
+        _tokenizer.cache_clear()
+    return tuple(token.text for token in _tokenizer()(chunk))
+
+
+@cache
+def _tokenizer() -> "Tokenizer":
+    import spacy
+
+    tokenizer: Tokenizer = spacy.blank("en").tokenizer
+    return tokenizer
+
+
+@cache
+def _stop_words() -> frozenset[str]:
+    from spacy.lang.en.stop_words import STOP_WORDS
+
+    # The tokenizer splits "dont" and "won't" into pieces that spaCy's own list lacks.
+    return frozenset(STOP_WORDS | {"nt", "wo", URL, USER})
