@@ -16,14 +16,20 @@ class ContrastSettings(BaseModel):
         "or `paper` (section 3.2, on word vectors).",
     )
     encoder: str = Field(
-        default="Xenova/all-MiniLM-L6-v2",
+        default="Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9",
         min_length=1,
-        description="ONNX sentence encoder for `sentence` features: a Hugging Face name or a folder.",
+        description="ONNX sentence encoder for `sentence` features: "
+        "a Hugging Face NAME[@REVISION], or a folder.",
     )
     word_vectors: str = Field(
         default="glove-wiki-gigaword-50",
         min_length=1,
         description="Word vectors for `paper` features: a gensim name, or a word2vec or GloVe file.",
+    )
+    invented_pairs: bool = Field(
+        default=True,
+        description="Also train on the invented, model-labelled pairs that come with rebut. "
+        "They are never scored.",
     )
     threshold: float | None = Field(
         default=None,
@@ -40,5 +46,5 @@ class ContrastSettings(BaseModel):
 
 PRESETS: dict[str, dict[str, object]] = {
     "default": {},
-    "paper": {"features": "paper"},
+    "paper": {"features": "paper", "invented_pairs": False},
 }

@@ -1,0 +1,134 @@
+"""The default features: what the rewrite says, what it changes, and whether the change is wordplay."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from jellyfish import metaphone
+from numpy.typing import NDArray
+from rapidfuzz import fuzz
+from rapidfuzz.distance import Levenshtein
+
+from rebut_models.contrast.paper_features import (
+    character_edit_distance,
+    character_jaccard_similarity,
+    share_of_non_ascii_characters,
+)
+from rebut_models.ftfy.pair import Pair
+from rebut_models.resources.encoder import SentenceEncoder
+
+# The encoder's time follows the number of word pieces, and is nearly all of the classifier's.
+_PIECES = 32
+_REMOVED_WORDS, _ADDED_WORDS, _LEADING_TOKENS = 8, 12, 16
+_MOST_WORDS, _LONGEST_WORD = 60, 40
+_WORD = re.compile(rf"[^\W_]{{1,{_LONGEST_WORD}}}")
+_FIRST_PERSON = {"i", "me", "my"}
+_COPULAS = {"is", "are", "was", "were", "s", "re", "isn", "aren"}
+
+
+def sentence_features(
+    pairs: Sequence[Pair], encoder: SentenceEncoder
+) -> list[dict[str, float | NDArray[np.float64]]]:
+    """Two sentence vectors and some plain numbers for each pair."""
+    vectors = encoder.encode([*map(rewrite_near_change, pairs), *map(change_as_text, pairs)], _PIECES)
+    return [
+        {
+            **wordplay(pair),
+            **shape(pair),
+            **rarity(pair, encoder),
+            "rewrite_vector": vectors[index],
+            "change_vector": vectors[len(pairs) + index],
+        }
+        for index, pair in enumerate(pairs)
+    ]
+
+
+def rewrite_near_change(pair: Pair) -> str:
+    """The rewritten sentence, begun late enough that truncation does not cut off the change."""
+    same = 0
+    for before, after in zip(pair.original_tokens, pair.rewritten_tokens, strict=False):
+        if before.lower() != after.lower():
+            break
+        same += 1
+    if same <= _LEADING_TOKENS:
+        return pair.rewritten
+    return " ".join(pair.rewritten_tokens[same - _LEADING_TOKENS :])
+
+
+def change_as_text(pair: Pair) -> str:
+    """Both phrases in one text, so that the encoder sees how they relate: "cats / dogs"."""
+    return " ".join([*pair.removed.split()[:_REMOVED_WORDS], "/", *pair.added.split()[:_ADDED_WORDS]])
+
+
+def wordplay(pair: Pair) -> dict[str, float]:
+    """How alike the old and new words look and sound. Puns and corrections stay close; contrasts do not."""
+    original, rewritten = _words(pair.original), _words(pair.rewritten)
+    removed, added = _words(pair.removed), _words(pair.added)
+    gone = [word for word in removed if word not in rewritten]
+    new = [word for word in added if word not in original]
+    before, after = "".join(removed), "".join(added)
+    return {
+        "letter_edit_distance": character_edit_distance(before, after),
+        "letter_jaccard_similarity": character_jaccard_similarity(before, after),
+        "letters_contained": fuzz.partial_ratio(before[:200], after[:200]) / 100,
+        "letters_changed": math.log1p(Levenshtein.distance(before, after)),
+        "sound_similarity": Levenshtein.normalized_similarity(metaphone(before), metaphone(after)),
+        "closest_spelling": _closest(gone, new),
+        "closest_sound": _closest([*map(metaphone, gone)], [*map(metaphone, new)]),
+        "new_words_echo": _mean([_closest(original, [word]) for word in new]) if new else 1.0,
+        "same_words": float(not gone and not new),
+    }
+
+
+def shape(pair: Pair) -> dict[str, float]:
+    """Sizes, and marks of style that tell an argument from a quip."""
+    original, edited = _words(pair.original), _words(pair.edited)
+    removed, added = _words(pair.removed), _words(pair.added)
+    return {
+        "parent_length": math.log1p(min(len(pair.parent), 2000)),
+        "reply_length": math.log1p(min(len(pair.reply), 1000)),
+        "commentary_length": math.log1p(max(0, len(_words(pair.reply)) - len(edited))),
+        "original_words": math.log1p(len(original)),
+        "edited_words": math.log1p(len(edited)),
+        "removed_words": math.log1p(len(removed)),
+        "added_words": math.log1p(len(added)),
+        "nothing_removed": float(not removed),
+        "nothing_added": float(not added),
+        "words_copied": max(0.0, 1 - len(added) / max(1, len(edited))),
+        "non_ascii_characters": share_of_non_ascii_characters(pair.edited),
+        "removed_capitals": _share(pair.removed, str.isupper),
+        "added_capitals": _share(pair.added, str.isupper),
+        "digits_changed": float(any(map(str.isdigit, pair.removed + pair.added))),
+        "question": float("?" in pair.original),
+        "exclamation": float("!" in pair.edited),
+        "first_person": float(not _FIRST_PERSON.isdisjoint(original)),
+        "copula": float(not _COPULAS.isdisjoint(original)),
+    }
+
+
+def rarity(pair: Pair, encoder: SentenceEncoder) -> dict[str, float]:
+    """The share of words outside the encoder's vocabulary: typos, coinages and little-known names."""
+    spans = {"original": pair.original, "removed": pair.removed, "added": pair.added}
+    return {
+        f"{span}_rare_words": _mean([len(encoder.pieces(word, 2)) > 1 for word in _words(text)])
+        for span, text in spans.items()
+    }
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text[: _MOST_WORDS * _LONGEST_WORD].lower())[:_MOST_WORDS]
+
+
+def _closest(first: Sequence[str], second: Sequence[str]) -> float:
+    return max(
+        (Levenshtein.normalized_similarity(a, b) for a in first for b in second if a and b), default=0.0
+    )
+
+
+def _share(text: str, test: Callable[[str], bool]) -> float:
+    return sum(map(test, text)) / len(text) if text else 0.0
+
+
+def _mean(values: Sequence[float]) -> float:
+    return sum(values) / len(values) if values else 0.0
