@@ -19,12 +19,18 @@ from rebut_models.ftfy.pair import Pair
 from rebut_models.resources.encoder import SentenceEncoder
 
 # The encoder's time follows the number of word pieces, and is nearly all of the classifier's.
-_PIECES = 32
-_REMOVED_WORDS, _ADDED_WORDS, _LEADING_TOKENS = 8, 12, 16
+_PIECES = 24
+_REMOVED_WORDS, _ADDED_WORDS, _LEADING_TOKENS = 8, 12, 12
 _MOST_WORDS, _LONGEST_WORD = 60, 40
 _WORD = re.compile(rf"[^\W_]{{1,{_LONGEST_WORD}}}")
-_FIRST_PERSON = {"i", "me", "my"}
-_COPULAS = {"is", "are", "was", "were", "s", "re", "isn", "aren"}
+# Matched against whole words, which end at an apostrophe.
+_CLAIM_CUES = {
+    "first_person": re.compile("i|me|my"),
+    "copula": re.compile("is|are|was|were|s|re|isn|aren"),
+    "comparison": re.compile(r"best|worst|most|least|better|worse|more|less|than|\w{3,}est"),
+    "obligation": re.compile("should|shouldn|must|ought|needs?|deserves?"),
+    "generalisation": re.compile("all|every|everyone|always|never|only|some|nobody|no|not|t|because"),
+}
 
 
 def sentence_features(
@@ -36,6 +42,7 @@ def sentence_features(
         {
             **wordplay(pair),
             **shape(pair),
+            **claim_cues(pair),
             **rarity(pair, encoder),
             "rewrite_vector": vectors[index],
             "change_vector": vectors[len(pairs) + index],
@@ -102,9 +109,13 @@ def shape(pair: Pair) -> dict[str, float]:
         "digits_changed": float(any(map(str.isdigit, pair.removed + pair.added))),
         "question": float("?" in pair.original),
         "exclamation": float("!" in pair.edited),
-        "first_person": float(not _FIRST_PERSON.isdisjoint(original)),
-        "copula": float(not _COPULAS.isdisjoint(original)),
     }
+
+
+def claim_cues(pair: Pair) -> dict[str, float]:
+    """Words that mark an opinion, or else an anecdote: a contrast needs a claim to oppose."""
+    words = {*_words(pair.original), *_words(pair.added)}
+    return {name: float(any(map(cue.fullmatch, words))) for name, cue in _CLAIM_CUES.items()}
 
 
 def rarity(pair: Pair, encoder: SentenceEncoder) -> dict[str, float]:

@@ -45,7 +45,11 @@ def train(labels: Path, settings: ContrastSettings) -> Classifier:
     pairs, shares = sample.pairs, sample.shares
     if settings.invented_pairs:
         invented = _read_sample(INVENTED)
-        pairs, shares = pairs + invented.pairs, np.hstack([shares, invented.shares])
+        # One that is in the label file too would be trained on while it is held out.
+        given = {(pair.original, pair.edited) for pair in pairs}
+        new = [i for i, pair in enumerate(invented.pairs) if (pair.original, pair.edited) not in given]
+        pairs = pairs + [invented.pairs[i] for i in new]
+        shares = np.hstack([shares, invented.shares[new]])
     rows = feature_set.load(resource)(pairs)
     everything, widths = Examples(as_matrix(rows), shares), sizes(rows[0])
     examples, extra = (everything[part] for part in np.split(np.arange(len(pairs)), [len(sample.pairs)]))
