@@ -1,41 +1,91 @@
 """Align an FTFY reply with the sentences of its parent that it rewrites (section 3.2)."""
 
-from rapidfuzz import fuzz
+import re
+from collections.abc import Iterable
 
 from rebut_models.ftfy.edits import align_words, copy_labels, edit_sequence
-from rebut_models.ftfy.marker import MARKER
+from rebut_models.ftfy.original import find_original
 from rebut_models.ftfy.pair import Pair
-from rebut_models.text.markdown import plain_text
-from rebut_models.text.sentences import split_sentences
-from rebut_models.text.tokens import is_content_word, tokenize
+from rebut_models.ftfy.passages import Passage, cut_at_markers
+from rebut_models.ftfy.phrases import aligned_phrases, fold
+from rebut_models.ftfy.rewrite import find_rewrite
+from rebut_models.ftfy.splice import find_replaced, splice
+from rebut_models.ftfy.window import Parent
+from rebut_models.text.dialect import remove_invisible
+from rebut_models.text.markdown import Paragraph, read_paragraphs
+from rebut_models.text.masks import mask
+from rebut_models.text.styled import Styled
+from rebut_models.text.tokens import is_content_word, locate_tokens, tokenize
+
+_ENCLOSED = re.compile(r"[\"“]([^\"“”]++)[\"”][.,]?|['‘]((?:[^'‘’]|\b['’]\b)++)['’][.,]?")
 
 
 def align(parent: str, reply: str, *, title: str | None = None) -> Pair | None:
-    """The aligned pair, or None when the reply rewrites nothing."""
-    parent = f"{title or ''}\n{plain_text(parent)}".strip()
-    parts = [p.strip() for p in MARKER.sub("\n", plain_text(reply)).split("\n") if any(map(str.isalnum, p))]
-    sentences = split_sentences(parent)
-    if not parts or not sentences:
+    """The aligned pair, or None when the reply rewrites nothing.
+
+    `parent` and `reply` are Reddit Markdown. For a post, `title` is its plain title and `parent` its text.
+    """
+    paragraphs = read_paragraphs(parent)
+    if title:
+        paragraphs.insert(0, Paragraph(Styled.of(mask(remove_invisible(title))), quote_depth=0))
+    # The parent may be an FTFY too, and its marker is no part of its sentences.
+    source = Parent(_as_text(cut_at_markers(paragraphs, expect_marker=False)[0]))
+    passages, markers = cut_at_markers(read_paragraphs(reply), expect_marker=True)
+    rewrite = find_rewrite(source, passages, markers) if source.sentences else None
+    if rewrite is None:
         return None
-    edited = parts[0]
-    runs = [" ".join(sentences[i : i + n]) for n in (1, 2, 3) for i in range(len(sentences))]
-    original = max(runs, key=lambda run: fuzz.ratio(run.lower(), edited.lower()))
-    old, new = tokenize(original), tokenize(edited)
-    alignment = align_words(old, new)
-    labels, kept = copy_labels(old, alignment), {j for _, j in alignment}
-    removed = " ".join(t for t, label in zip(old, labels, strict=True) if not label)
-    added = " ".join(t for j, t in enumerate(new) if j not in kept)
-    edits = edit_sequence(old, new, alignment)
-    reply = "\n".join(parts)
+
+    start, end = find_original(source, rewrite)
+    replaced_start, replaced_end = find_replaced(source, rewrite, (start, end))
+    text = source.text.replace("\n", " ")
+    original = text[start:end]
+    edited = _unquote(rewrite.content.text.replace("\n", " "), original)
+    if not edited:
+        return None
+    rewritten = splice(
+        text[start:replaced_start], text[replaced_start:replaced_end], text[replaced_end:end], edited
+    )
+
+    old, new = list(locate_tokens(original)), list(locate_tokens(rewritten))
+    original_tokens, edited_tokens = [token.text for token in old], tokenize(edited)
+    # A fragment copies from its own place, though the same words may stand elsewhere in the sentence.
+    skipped = sum(token.end <= replaced_start - start for token in old)
+    alignment = [(skipped + i, j) for i, j in align_words(original_tokens[skipped:], edited_tokens)]
+    removed, added = aligned_phrases(original, old, rewritten, new)
     return Pair(
-        parent, reply, original, edited, edited, old, new, new, alignment, labels, edits, removed, added
+        parent=_as_text(paragraphs),
+        reply=_as_text(passages),
+        original=original,
+        edited=edited,
+        rewritten=rewritten,
+        original_tokens=original_tokens,
+        edited_tokens=edited_tokens,
+        rewritten_tokens=[token.text for token in new],
+        alignment=alignment,
+        copy_labels=copy_labels(original_tokens, alignment),
+        edits=edit_sequence(original_tokens, edited_tokens, alignment),
+        removed=removed,
+        added=added,
     )
 
 
 def differs_in_content(pair: Pair) -> bool:
     """False when the pair differs only in stop words, expletives, special tokens, punctuation or case."""
     before, after = (
-        [token.lower() for token in tokens if is_content_word(token)]
+        [fold(token) for token in tokens if is_content_word(token)]
         for tokens in (pair.original_tokens, pair.rewritten_tokens)
     )
     return before != after
+
+
+def _as_text(parts: Iterable[Paragraph | Passage]) -> str:
+    return "\n".join(text for part in parts if (text := part.content.text))
+
+
+def _unquote(edited: str, original: str) -> str:
+    """Drop the quotation marks that present the rewrite, and any that it leaves without a partner."""
+    if (enclosed := _ENCLOSED.fullmatch(edited)) and not _ENCLOSED.fullmatch(original):
+        return (enclosed[1] or enclosed[2]).strip()
+    if sum(map(edited.count, '"“”')) == 1 and sum(map(original.count, '"“”')) != 1:
+        return edited.strip('"“” ')
+    return edited

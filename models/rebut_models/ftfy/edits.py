@@ -10,17 +10,28 @@ Alignment = list[tuple[int, int]]
 _DELETE = re.compile(r"DELETE-([1-9][0-9]{0,8})")
 # A writer's own "DELETE-2" gets a backslash in front, and so does one that has backslashes already.
 _LOOKALIKE = re.compile(r"\\*DELETE-[0-9]+")
+# The longest common subsequence takes quadratic time and memory, so longer texts go block by block.
+_BLOCK = 2000
 
 
 def align_words(original: Sequence[str], edited: Sequence[str]) -> Alignment:
     """Rising index pairs of the copied tokens. A token whose case changed counts as replaced."""
     numbers: dict[str, int] = {}  # RapidFuzz would compare hashes of strings, which vary between runs
     source, target = ([numbers.setdefault(t, len(numbers)) for t in side] for side in (original, edited))
-    return [
-        (block.a + step, block.b + step)
-        for block in LCSseq.editops(source, target).as_matching_blocks()
-        for step in range(block.size)
-    ]
+    alignment: Alignment = []
+    i = j = 0
+    while i < len(source) and j < len(target):
+        blocks = LCSseq.editops(source[i : i + _BLOCK], target[j : j + _BLOCK]).as_matching_blocks()
+        found = [(i + block.a + n, j + block.b + n) for block in blocks for n in range(block.size)]
+        if max(len(source) - i, len(target) - j) <= _BLOCK:
+            return alignment + found
+        # Matches near a block's end may be there only because it ends, so the next block redoes them.
+        sure = [(a, b) for a, b in found if max(a - i, b - j) < _BLOCK // 2] or found[:1]
+        alignment += sure
+        i, j = (sure[-1][0] + 1, sure[-1][1] + 1) if sure else (i, j)
+        if len(sure) < _BLOCK // 20:  # unrelated stretches: move on, so that the cost stays linear
+            i, j = i + _BLOCK // 4, j + _BLOCK // 4
+    return alignment
 
 
 def gaps(alignment: Alignment, original_length: int, edited_length: int) -> Iterator[tuple[slice, slice]]:

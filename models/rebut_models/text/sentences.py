@@ -4,17 +4,21 @@ import re
 
 _CLOSERS = r"[\"'”’)\]]*+"
 _END = re.compile(
-    rf"(?<![.!?…])(?P<mark>[.!?…]++){_CLOSERS}(?P<face>[ ][:;=]['-]?[()DPp/|]++(?!\S))?(?=\s)"
-    r"|(?<=[a-z]{2})[.!?](?=(?:[A-Z][a-z]+|I)[ ',])"  # the space was forgotten
+    rf"(?<![.!?…])(?P<mark>[.!?…]++){_CLOSERS}(?P<face>[ ][:;=]['-]?[()DPp/|]++(?!\S))?(?!\S)"
+    r"|(?<=[a-z\d]{2})[.!?](?=(?:[A-Z][a-z]+|I)[ ',])"  # the space was forgotten
     r"|(?<=[\w ])[:;=]['-]?[()DPp](?=\s[A-Z])"  # an emoticon in place of a full stop
     r"|\n"
 )
 _ABBREVIATION = re.compile(
-    r"(?<![\w'’/-])(?:(?i:mrs?|ms|dr|prof|st|mt|vs?|sen|rep|gov|lt|sgt|capt|approx|e\.?g|i\.e|cf|vol)"
-    r"|[A-HJ-Z])$"
+    r"(?<![\w'’/-])(?:(?i:mrs?|ms|dr|prof|st|mt|vs?|sen|rep|gov|lt|sgt|capt|approx|e\.?g|i\.e|cf|vol))$"
 )
+# A name may follow an initial, so only a word that opens sentences shows that one has ended.
+_INITIAL = re.compile(r"(?<![\w'’/-])[A-HJ-Z]$")
+_OPENER = re.compile(r" (?:I|It|If|In|He|She|We|You|They?|Th(?:is|at|ere|en)|And|But|So|Not?|Wh[a-z]+|My)\b")
 # These end a sentence when a capital follows.
 _MAY_END = re.compile(r"(?<![\w'’])(?:etc|inc|ltd|co|jr|sr|oz|lbs?|ft|(?:[a-z]\.)+[a-z])$", re.IGNORECASE)
+_LIST_NUMBER = re.compile(r"^\d{1,2}[a-z]?$", re.MULTILINE)
+_ATTRIBUTION = re.compile(r" [-–—~]{1,2} ?\w[^\n.!?]{0,60}+\.?$", re.MULTILINE)  # "Know thyself." - Thales
 _NEXT = re.compile(r"\s*+[\"'“‘(]?(.?)")
 
 
@@ -39,9 +43,13 @@ def _ends_sentence(text: str, match: re.Match[str]) -> bool:
     if mark is None or match["face"]:
         return True
     behind = (max(0, match.start() - 12), match.start())
+    if _ATTRIBUTION.match(text, match.end()) or (mark == "." and _LIST_NUMBER.search(text, *behind)):
+        return False
     if mark == "." and _ABBREVIATION.search(text, *behind):
         return False
     following = _NEXT.match(text, match.end())
+    if mark == "." and _INITIAL.search(text, *behind):
+        return bool(_OPENER.match(text, match.end()))
     trails_off = mark.endswith(("..", "…"))
     inside_quotes = match[0] != mark and mark != "."
     if trails_off or inside_quotes or (mark == "." and _MAY_END.search(text, *behind)):

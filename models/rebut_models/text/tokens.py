@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from spacy.tokenizer import Tokenizer
+    from spacy.language import Language
 
 URL = "<url>"
 USER = "<user>"
@@ -53,27 +53,31 @@ def is_content_word(token: str) -> bool:
     """False for punctuation and for the set S of section 3.2: stop words, expletives and special tokens."""
     word = token.lower()
     return (
-        word not in _stop_words()
+        not is_stop_word(word)
         and any(character.isalnum() for character in word)
         and not _EXPLETIVE.fullmatch(word)
     )
+
+
+def is_stop_word(token: str) -> bool:
+    """Whether the token is one of spaCy's stop words or a special token."""
+    return token.lower() in _stop_words()
 
 
 @lru_cache(maxsize=50_000)
 def _split_chunk(chunk: str) -> tuple[str, ...]:
     if chunk in (URL, USER):
         return (chunk,)
-    if len(_tokenizer().vocab.strings) > _MAX_STRINGS:
-        _tokenizer.cache_clear()
-    return tuple(token.text for token in _tokenizer()(chunk))
+    if len(_english().vocab.strings) > _MAX_STRINGS:
+        _english.cache_clear()
+    return tuple(token.text for token in _english().tokenizer(chunk))
 
 
 @cache
-def _tokenizer() -> "Tokenizer":
+def _english() -> "Language":
     import spacy
 
-    tokenizer: Tokenizer = spacy.blank("en").tokenizer
-    return tokenizer
+    return spacy.blank("en")
 
 
 @cache

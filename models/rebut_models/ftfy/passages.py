@@ -1,0 +1,121 @@
+"""Cut a comment into passages at its line ends and markers, and take the markers out."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from rebut_models.ftfy.marker import MARKER
+from rebut_models.text.markdown import Paragraph
+from rebut_models.text.styled import Styled
+
+# What people put around the marker goes with it: 'There, I fixed that for you :)', '-- (FTFY)'.
+_FILLER = r"(?:t?here(?: (?:you|ya|we) go)?|ok(?:ay)?|so|and|now|just|also|i(?:['’]ve| have)?)"
+_LEAD_IN = re.compile(
+    rf"(?:(?:^|(?<=[.!?\"”)] )|(?<=[.!?] {{2}}))(?:{_FILLER}\b[\s,.!:;-]*+){{1,4}}|(?:, there,? )?\bi ?|, there,? )?"
+    r"(?:[\s,(\[{<*#/~=|–—-]|(?<!\S)[\"'“‘])*+$",
+    re.IGNORECASE,
+)
+_TAIL = re.compile(r"(?:(?:ou|['’]?[ds])\b)?(?:\s*+(?:[:;]-?[DPp]\b|/s\b|[.,;:!?…)\]}>*/~=|™–—-])|[\"'”’])*+")
+_REACH = 60
+# The marker as a word of a sentence: "a good FTFY", "what does FTFY mean".
+_AS_NOUN = re.compile(r"\b(?:an?|the|my|your|their|his|another) (?:\w+ ){0,2}[\"'“‘]?$", re.IGNORECASE)
+_ARTICLE = re.compile(r"\b(?:an?|the|my|your|their|another) [\"'“‘]?$", re.IGNORECASE)
+_AS_OBJECT = re.compile(
+    r"\b(?:is|does|says?|said|saying|write|type|use[sd]?|using|means?|for|of|with|about|by) [\"'“‘]?$",
+    re.IGNORECASE,
+)
+_AS_SUBJECT = re.compile(r"[\"'”’]? (?:means|meant|stands|is|was)\b")
+_WORD_BEFORE = re.compile(r"\w,? [\"'“‘]?$")
+_WORD_AFTER = re.compile(r"s?[\"'”’]?,? [a-z]")
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A line of a comment, or the part of one that lies to one side of a marker."""
+
+    content: Styled
+    quote_depth: int
+    paragraph: int
+    section: int
+    """How many markers come before it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Marker:
+    """What a marker's wording says about where the rewrite is."""
+
+    announces: bool
+    """It ends in a colon, so the rewrite follows."""
+    doubtful: bool
+    """It reads as part of a sentence, so there may be no rewrite at all."""
+
+
+def cut_at_markers(
+    paragraphs: Sequence[Paragraph], *, expect_marker: bool
+) -> tuple[list[Passage], list[Marker]]:
+    """The passages, and the marker that ends each section.
+
+    A marker that is only mentioned stays in the text, unless one is expected and there is no other.
+    """
+    lines = [
+        (index, line, list(MARKER.finditer(line.written)))
+        for index, paragraph in enumerate(paragraphs)
+        for line in _lines(paragraph.content)
+    ]
+    keep_mentions = not expect_marker or any(not _is_mention(m) for _, _, found in lines for m in found)
+    passages: list[Passage] = []
+    markers: list[Marker] = []
+
+    def add(index: int, content: Styled) -> None:
+        if (content := content.strip()).written:
+            passages.append(Passage(content, paragraphs[index].quote_depth, index, len(markers)))
+
+    for index, line, found in lines:
+        start = 0
+        for match in found:
+            mention = _is_mention(match)
+            if match.start() < start or (mention and keep_mentions):
+                continue
+            left, right = _with_trimmings(match)
+            add(index, line[start : max(start, left)])
+            announces = line.written[match.end() : right].rstrip().endswith((":", "->"))
+            markers.append(Marker(announces, doubtful=mention or _may_be_prose(match, left)))
+            start = right
+        add(index, line[start:])
+    return passages, markers
+
+
+def _lines(content: Styled) -> Iterator[Styled]:
+    breaks = [match.start() for match in re.finditer("\n", content.written)]
+    for before, end in pairwise([-1, *breaks, len(content.written)]):
+        yield content[before + 1 : end]
+
+
+def _is_mention(match: re.Match[str]) -> bool:
+    line, behind = match.string, (max(0, match.start() - _REACH), match.start())
+    if _AS_SUBJECT.match(line, match.end()):
+        return True
+    if _WORD_BEFORE.search(line, *behind) and _WORD_AFTER.match(line, match.end()):
+        return True
+    if line.endswith(("means ", "stands for "), *behind):
+        return True
+    goes_on = re.match(r"s?[\"'”’]?[.?!,]", line[match.end() : match.end() + 3])
+    return bool((_AS_NOUN if goes_on else _ARTICLE).search(line, *behind))
+
+
+def _may_be_prose(match: re.Match[str], left: int) -> bool:
+    """Whether the marker may end a sentence ("people say FTFY"), or be a report ("I fixed it for you")."""
+    line = match.string
+    is_report = " " in match[0] and re.search(r"(?i)\b(?:i|just)\b", line[left : match.start()])
+    return bool(is_report or _AS_OBJECT.search(line, max(0, match.start() - _REACH), match.start()))
+
+
+def _with_trimmings(match: re.Match[str]) -> tuple[int, int]:
+    """The span of a marker together with the words and punctuation that belong to it."""
+    line, start = match.string, match.start()
+    if glued := re.match(r"f+(?=FT)", match[0]):  # "stuffFTFY": the word keeps its own letters
+        start += glued.end()
+    lead_in = _LEAD_IN.search(line, max(0, start - _REACH), start)
+    tail = _TAIL.match(line, match.end())
+    return lead_in.start() if lead_in else start, tail.end() if tail else match.end()

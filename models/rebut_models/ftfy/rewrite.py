@@ -1,0 +1,142 @@
+"""Tell the rewrite in a reply from the quotations and commentary around it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from rebut_models.ftfy.passages import Marker, Passage
+from rebut_models.ftfy.trimming import (
+    inside_quotation_marks,
+    without_commentary,
+    without_framing,
+    without_long_context,
+)
+from rebut_models.ftfy.window import CHANCE_COVERAGE, FAITHFUL_COVERAGE, SURE_SCORE, Parent, Window
+from rebut_models.text.styled import STRESSED, STRUCK, Styled
+from rebut_models.text.tokens import URL
+
+# The evidence that a passage is the rewrite. The passage with the highest sum is taken, if it has enough.
+_COVERAGE = 2.0  # times the share of it that is copied from the parent
+_COPIED = 0.15  # for each copied word, up to _MAX_COPIED
+_MAX_COPIED = 8
+_QUOTED = 1.0
+_STRIKES = 1.5
+_STRESSES = 0.3
+_BESIDE_MARKER = 1.2  # just before a marker, or just after one that announces it
+_BEFORE_MARKER = 0.5
+_ONLY_MENTIONED = -0.7  # every marker may be a word of a sentence
+_UNCHANGED = -1.2  # a faithful quotation, which earns nothing for what it copies
+_ENOUGH = 1.2
+
+_MAX_CANDIDATES = 30
+
+_SIGNATURE = re.compile(r"[-–—~]{1,2} ?[^\W\d].{0,50}")  # whom a quotation is put down to
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    content: Styled
+    window: Window
+    """Its own words, matched with the parent's."""
+    place: Window
+    """What it is meant to replace: its window or, if that is faint, that of a quotation just before it."""
+    unchanged: bool
+    """The parent holds the very same text."""
+
+
+def find_rewrite(parent: Parent, passages: Sequence[Passage], markers: Sequence[Marker]) -> Rewrite | None:
+    """The reply's rewrite of the parent, or None if no passage looks enough like one."""
+    passages = [replace(passage, content=without_framing(passage.content, parent)) for passage in passages]
+    best = _best_passage(parent, passages, markers)
+    if best is None:
+        return None
+    first = last = best
+    while first > 0 and _continues(parent, passages[first], passages[first - 1], -1):
+        first -= 1
+    while last + 1 < len(passages) and _continues(parent, passages[last], passages[last + 1], 1):
+        last += 1
+    content = Styled.join((passage.content for passage in passages[first : last + 1]), "\n")
+    if not passages[first].quote_depth:
+        content = without_commentary(inside_quotation_marks(content, parent), parent)
+    content = without_long_context(content, parent)
+    place = window = parent.find_window(content)
+    if first and passages[first - 1].quote_depth and window.score < SURE_SCORE:
+        quotation = parent.find_window(passages[first - 1].content)
+        place = quotation if quotation.coverage > FAITHFUL_COVERAGE else window
+    return Rewrite(content, window, place, parent.has_unchanged(content))
+
+
+def _best_passage(parent: Parent, passages: Sequence[Passage], markers: Sequence[Marker]) -> int | None:
+    """The passage with the most evidence: a rewrite stands by the marker, and is like the parent."""
+    placing = {
+        index: _placing(passages, index, markers)
+        for index, passage in enumerate(passages)
+        if _says_something(passage, parent)
+    }
+    doubt = _ONLY_MENTIONED * (bool(markers) and all(marker.doubtful for marker in markers))
+    evidence = {}
+    for index in sorted(placing, key=lambda index: -placing[index])[:_MAX_CANDIDATES]:
+        content = passages[index].content
+        window = parent.find_window(content)
+        total = placing[index] + _COVERAGE * window.coverage + _COPIED * min(window.score, _MAX_COPIED)
+        if not parent.has_unchanged(content):
+            if total + doubt >= _ENOUGH:
+                evidence[index] = total
+        elif placing[index] > _QUOTED:  # it may mend only markup, if the marker vouches for it
+            evidence[index] = placing[index] + _UNCHANGED
+    return max(evidence, key=evidence.__getitem__, default=None)
+
+
+def _placing(passages: Sequence[Passage], index: int, markers: Sequence[Marker]) -> float:
+    """The evidence from the passage's markup, and from where it stands."""
+    passage = passages[index]
+    section, styles = passage.section, passage.content.styles
+    evidence = _QUOTED * (passage.quote_depth > 0) + _STRIKES * (STRUCK in styles)
+    evidence += _STRESSES * (STRESSED in styles)
+    opens = section > 0 and (index == 0 or passages[index - 1].section < section)
+    closes = index + 1 == len(passages) or passages[index + 1].section > section
+    if opens and markers[section - 1].announces:
+        return evidence + _BESIDE_MARKER + _BEFORE_MARKER
+    if section < len(markers) and not markers[section].doubtful and not markers[section].announces:
+        return evidence + _BEFORE_MARKER + _BESIDE_MARKER * closes
+    if index == 0 and opens and not markers[section - 1].doubtful:
+        return evidence + _BEFORE_MARKER
+    return evidence
+
+
+def _says_something(passage: Passage, parent: Parent) -> bool:
+    """Bare punctuation is a rewrite only when it is quoted, and a bare link only when it mends one."""
+    text = passage.content.text
+    if text == URL:
+        return parent.has(URL)
+    return bool(text) and (passage.quote_depth > 0 or not text.isascii() or any(map(str.isalnum, text)))
+
+
+def _continues(parent: Parent, inner: Passage, outer: Passage, step: int) -> bool:
+    """Whether the line before (step -1) or after (step 1) the rewrite is part of it."""
+    if inner.section != outer.section:
+        return False
+    upper, lower = [inner, outer][::step]
+    if _SIGNATURE.fullmatch(lower.content.written) and upper.quote_depth >= lower.quote_depth:
+        return True
+    if (inner.quote_depth > 0) != (outer.quote_depth > 0):
+        return False
+    own, other = parent.find_window(inner.content), parent.find_window(outer.content)
+    if _follows(parent, *[own, other][::step]) and (
+        other.coverage >= CHANCE_COVERAGE or other.score >= SURE_SCORE
+    ):
+        return True
+    if parent.has_unchanged(inner.content) and parent.has_unchanged(outer.content):
+        return own.words != other.words
+    if other.coverage > FAITHFUL_COVERAGE or (other.score >= SURE_SCORE and own.score >= SURE_SCORE):
+        return False  # a quotation, or the rewrite of another place
+    is_verse = inner.paragraph == outer.paragraph and len(other.words) <= 2 * len(own.words) + 2
+    return inner.quote_depth > 0 or (is_verse and own.score < SURE_SCORE)
+
+
+def _follows(parent: Parent, upper: Window, lower: Window) -> bool:
+    """Whether the lower window takes up the parent where the upper one leaves off."""
+    if not upper.matches or not lower.matches:
+        return False
+    end, start = upper.matches[-1][0], lower.matches[0][0]
+    return end < start and parent.words[start].sentence - parent.words[end].sentence <= 1
