@@ -42,7 +42,7 @@ class Line:
         return matrix @ self.weights + self.intercept
 
     def probabilities(self, matrix: Array) -> Array:
-        return (1 + np.tanh(self.logits(matrix) / 2)) / 2
+        return np.asarray((1 + np.tanh(self.logits(matrix) / 2)) / 2)
 
 
 def folds(shares: Array, count: int, seed: int) -> Iterator[tuple[Indices, Indices]]:
