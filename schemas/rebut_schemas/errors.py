@@ -14,7 +14,11 @@ class InputError(RebutError):
 
 
 class DumpError(InputError):
-    """A dump is cut off, corrupt, or no dump at all."""
+    """A file cannot be used as a dump."""
+
+
+class DamagedDumpError(DumpError):
+    """A dump that is cut off, zeroed or corrupt, as opposed to a file that never was one."""
 
 
 class ResourceError(RebutError):

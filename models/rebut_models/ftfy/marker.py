@@ -5,7 +5,7 @@ import re
 # The acronym is found inside words too: people glue it to the text before it, and stretch it.
 _ACRONYM = r"(?<!f)f{1,20}+(?:t{1,20}+f{1,20}+){1,50}y+(?:f+y+)*|\bf\.t\.f\.y\b\.?"
 _GAP = r"[\s*_^]{1,4}"  # the words may be emphasised or raised one by one
-_SPELLED = rf"(?<![^\W_])fixed{_GAP}(?:that|it|this){_GAP}(?:for|4){_GAP}(?:you+|ya+|u)(?![^\W_])"
+_SPELLED = rf"(?<![^\W_])(?a:fixed){_GAP}(?:that|it|this){_GAP}(?:for|4){_GAP}(?:you+|ya+|u)(?![^\W_])"
 
 MARKER = re.compile(f"{_ACRONYM}|{_SPELLED}", re.IGNORECASE)
 _LINK = re.compile(r"(?:https?://|www\.)[^\s)\]]+", re.IGNORECASE)

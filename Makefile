@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test quick lint format reference constraints
+
+demo: .venv/.plain  ## Build a corpus from the invented sample
+	$(BIN)/rebut demo --store demo-store
+
+test: .venv/.dev  ## Every test. Those that need a server or real data skip where it is missing.
+	$(BIN)/rebut fetch
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+quick: .venv/.dev  ## The tests that start no server or worker process
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+reference: .venv/.dev  ## Write the pages that are made from the settings and schemas
+	$(BIN)/python docs/generate.py
+
+constraints:  ## Pin the newest versions that install together
+	rm -rf .venv && $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rebut needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.plain: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable ".[dev]"
+	touch $@ .venv/.plain

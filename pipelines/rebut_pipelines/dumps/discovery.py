@@ -1,0 +1,117 @@
+"""From what the user typed (files, folders, globs, URLs) to the dumps that it means."""
+
+import fnmatch
+import glob
+import itertools
+import logging
+import os
+import re
+from collections.abc import Collection, Iterable
+from pathlib import PurePosixPath
+
+import pyarrow.fs as pafs
+
+from rebut_pipelines.dumps.containers import decompress
+from rebut_pipelines.dumps.skim import Malformed, skim
+from rebut_pipelines.dumps.sources import is_http, open_source, reading, stat
+from rebut_schemas import layout
+from rebut_schemas.errors import DamagedDumpError, DumpError, InputError
+from rebut_schemas.manifests import DumpFile, Kind
+from rebut_schemas.store import filesystem_of, resolve
+
+log = logging.getLogger("rebut")
+
+# In a folder, a file that is no dump is passed over, unless its name promises one.
+_DUMP_NAME = re.compile(
+    r"(R[CS]_(v2_)?\d{4}-\d\d|.*_(comments|submissions))(\.(nd)?jsonl?)?(\.(bz2|xz|gz))?|.*\.zst(_blocks)?",
+    re.IGNORECASE,
+)
+_STILL_ARRIVING = (".part", ".partial", ".crdownload", ".!qb", ".!ut", ".tmp")
+
+
+def find_dumps(
+    arguments: Iterable[str | os.PathLike[str]], known: Collection[DumpFile], max_line_mb: int
+) -> dict[DumpFile, Kind | None]:
+    """Each dump with the kind of its first record. Known files are not opened, and get None."""
+    found: dict[DumpFile, Kind | None] = {}
+    for argument in arguments:
+        if not os.fspath(argument):
+            raise InputError("a dump's path is empty")
+        location = resolve(argument)
+        named = stat(location)
+        dumps = 0
+        for file in [named] if named else _expand(location):
+            try:
+                found[file] = None if file in known else first_kind(file, max_line_mb)
+                dumps += 1
+            except DumpError as error:
+                if named or _DUMP_NAME.fullmatch(file.name):
+                    raise
+                log.info("Passed over: %s", error)
+        if not dumps:
+            raise InputError(f"{location} holds no Reddit dump")
+    if not found:
+        raise InputError("no dump was given")
+    return found
+
+
+def first_kind(file: DumpFile, max_line_mb: int) -> Kind | None:
+    """Look at the start of a file. Damage gives None: it is the scan's to report, beside the others' work."""
+    bad: list[Malformed] = []
+    try:
+        with open_source(file.location) as source:
+            if not source.peek(1):
+                raise DumpError(f"{file.location} is not a Reddit dump: it is empty")
+            for block in skim(decompress(source), file.location, max_line_mb << 20, bad.append):
+                if block.rows:
+                    return "t1" if block.rows[0].body else "t3"
+                if len(bad) > 100:
+                    break
+    except DamagedDumpError:
+        if not bad:
+            return None
+    cause = f"line {bad[0].line}: {bad[0].reason}" if bad else "it has no lines"
+    raise DumpError(f"{file.location} is not a Reddit dump, one comment or post in JSON a line ({cause})")
+
+
+def _expand(location: str) -> list[DumpFile]:
+    with reading(location):
+        paths = [] if is_http(location) else _below(location)
+        if paths is None:
+            matches = _matches(location)
+            if not matches:
+                cause = "nothing matches" if glob.has_magic(location) else "no such file or folder"
+                raise InputError(f"{location}: {cause}")
+            paths = [path for match in matches for path in _below(match) or [match]]
+    if is_http(location):
+        raise InputError(f"{location}: the server has no such file")
+    files = []
+    for path in paths:
+        if path.lower().endswith(_STILL_ARRIVING):
+            log.warning("Passed over: %s is still being downloaded", path)
+        elif file := stat(path):
+            files.append(file)
+    return files
+
+
+def _below(folder: str) -> list[str] | None:
+    """A folder's files at any depth, less hidden ones and stores. None if it is no folder."""
+    filesystem, root = filesystem_of(folder)
+    if filesystem.get_file_info(root).type != pafs.FileType.Directory:
+        return None
+    listing = filesystem.get_file_info(pafs.FileSelector(root, recursive=True))
+    paths = sorted(PurePosixPath(info.path).relative_to(root) for info in listing if info.is_file)
+    stores = [path.parent for path in paths if path.name == layout.INFO]
+    ours = [store / name for store in stores for name in (layout.INFO, *layout.FOLDERS)]
+    return [
+        f"{folder}/{path}"
+        for path in paths
+        if not any(part.startswith(".") for part in path.parts) and not any(map(path.is_relative_to, ours))
+    ]
+
+
+def _matches(pattern: str) -> list[str]:
+    if "://" not in pattern:
+        return sorted(glob.glob(pattern, recursive=True))
+    folder = "/".join(itertools.takewhile(lambda part: not glob.has_magic(part), pattern.split("/")))
+    return [path for path in _below(folder) or [] if fnmatch.fnmatchcase(path, pattern)]

@@ -1,0 +1,104 @@
+"""One shape of record, whatever era or archive the line is from."""
+
+import json
+import re
+from typing import Any, TypedDict
+
+import numpy as np
+from msgspec import Raw
+
+from rebut_models.text.bots import author_kind
+from rebut_models.text.entities import undo_escapes
+from rebut_pipelines.dumps.authors import AuthorKey
+from rebut_pipelines.dumps.skim import Skim
+
+_TAKEN_DOWN = re.compile(r"\s*\\?\[ ?(?:deleted|removed)(?: (?:by|in response to) [^\]]*| ?)\\?\]\s*", re.I)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Record(TypedDict):
+    """A row of `rebut_schemas.tables.RECORD`."""
+
+    id: str
+    parent_id: str | None
+    thread_id: str | None
+    subreddit: str | None
+    created_utc: int
+    retrieved_utc: int | None
+    author: str | None
+    author_kind: str | None
+    distinguished: str | None
+    score: int | None
+    title: str | None
+    text: str | None
+    removed: bool
+
+
+def full_id(row: Skim) -> str:
+    return f"t1_{row.id}" if row.body else f"t3_{row.id}"
+
+
+def to_record(row: Skim, key: AuthorKey) -> Record:
+    """Text that was taken down, and the author's name, go no further than this."""
+    meta = _value(row.meta)
+    meta = meta if isinstance(meta, dict) else {}
+    title, text = (None, text_of(row.body)) if row.body else (text_of(row.title), text_of(row.selftext))
+    removed = (
+        (text if row.body else title) is None
+        or any(_TAKEN_DOWN.fullmatch(part or "") for part in (title, text))
+        or bool(meta.get("was_deleted_later") or _value(row.removed_by_category))
+    )
+    author = text_of(row.author)
+    author = None if author == "[deleted]" else author
+    thread_id = _reference(_value(row.link_id), "t3") if row.body else full_id(row)
+    retrievals = (meta.get("retrieved_2nd_on"), _value(row.retrieved_on), _value(row.retrieved_utc))
+    return Record(
+        id=full_id(row),
+        parent_id=_parent_id(_value(row.parent_id), thread_id) if row.body else None,
+        thread_id=thread_id,
+        subreddit=text_of(row.subreddit),
+        created_utc=int(row.created_utc),
+        retrieved_utc=max(filter(None, map(_integer, retrievals)), default=None),
+        author=key.hash(author) if author else None,
+        author_kind=author_kind(author) if author else None,
+        distinguished=text_of(row.distinguished),
+        score=_integer(_value(row.score)),
+        title=None if removed or title is None else undo_escapes(title),
+        text=None if removed else undo_escapes(text or ""),
+        removed=removed,
+    )
+
+
+def text_of(raw: Raw) -> str | None:
+    """A field as text that Arrow can hold. A number counts: re-saving turns the comment "42" into one."""
+    value = _value(raw)
+    return _SURROGATE.sub("\ufffd", str(value)) if type(value) in (str, int, float) else None
+
+
+def _value(raw: Raw) -> Any:
+    try:
+        return json.loads(str(raw, errors="replace"), strict=False) if raw else None
+    except (ValueError, RecursionError):  # a number of thousands of digits, or nesting as deep
+        return None
+
+
+def _integer(value: Any) -> int | None:
+    try:
+        number = int(float(value))
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if abs(number) < 2**53 else None
+
+
+def _reference(value: Any, kind: str) -> str | None:
+    """An id with its prefix. API exports give the same number in base 10."""
+    if type(value) in (int, float) and 0 < value < 2**63:
+        value = np.base_repr(int(value), 36).lower()
+    if not isinstance(value, str) or not value or not value.isascii():
+        return None
+    return value if value.startswith(("t1_", "t3_")) else f"{kind}_{value}"
+
+
+def _parent_id(value: Any, thread_id: str | None) -> str | None:
+    """With no prefix, a parent is the post if it has the post's number, or if none is given."""
+    return thread_id if _reference(value, "t3") in (None, thread_id) else _reference(value, "t1")

@@ -1,0 +1,118 @@
+"""Where a dump's bytes come from: a path, an object store or HTTP."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Protocol
+
+import pyarrow as pa
+import requests
+import urllib3
+
+from rebut_schemas.errors import InputError
+from rebut_schemas.manifests import DumpFile
+from rebut_schemas.store import cause_of, filesystem_of
+
+_READ_SIZE = 1 << 20
+
+
+class _Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def is_http(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
+@contextmanager
+def reading(location: str) -> Iterator[None]:
+    """Turn whatever goes wrong with a file or its transport into an error that names it."""
+    try:
+        yield
+    except (OSError, pa.ArrowException, urllib3.exceptions.HTTPError) as error:
+        raise InputError(f"cannot read {location}: {cause_of(error)}") from None
+
+
+def _get(location: str) -> requests.Response:
+    response = requests.get(location, stream=True, timeout=60, headers={"Accept-Encoding": "identity"})
+    if not response.ok and response.status_code not in (404, 410):
+        response.close()
+        raise OSError(f"HTTP {response.status_code} {response.reason}")
+    return response
+
+
+def stat(location: str) -> DumpFile | None:
+    """The file as it is now, or None if there is none."""
+    with reading(location):
+        if is_http(location):
+            with _get(location) as response:
+                size = int(response.headers.get("Content-Length", 0))
+                modified = response.headers.get("ETag") or response.headers.get("Last-Modified", "")
+                return DumpFile(location=location, size=size, modified=modified) if response.ok else None
+        filesystem, path = filesystem_of(location)
+        info = filesystem.get_file_info(path)
+    return DumpFile(location=location, size=info.size, modified=str(info.mtime_ns)) if info.is_file else None
+
+
+class Source:
+    """A dump's stored bytes, hashed and counted as they pass."""
+
+    def __init__(self, location: str, stream: _Readable, on_read: Callable[[int], None]) -> None:
+        self.location = location
+        self.position = 0
+        self._stream, self._on_read = stream, on_read
+        self._hash = hashlib.sha256()
+        self._ahead = b""
+
+    def peek(self, size: int) -> bytes:
+        """The next bytes, which stay unread. Fewer only at the end."""
+        while len(self._ahead) < size and (more := self._fetch()):
+            self._ahead += more
+        return self._ahead[:size]
+
+    def read(self, size: int = -1) -> bytes:
+        """Up to `size` bytes, or whatever is at hand. Empty only at the end."""
+        data = self._ahead or self._fetch()
+        data, self._ahead = (data, b"") if size < 0 else (data[:size], data[size:])
+        self.position += len(data)
+        return data
+
+    def read_exactly(self, size: int) -> bytes:
+        self.peek(size)
+        return self.read(size)
+
+    def unread(self, data: bytes) -> None:
+        self._ahead = data + self._ahead
+        self.position -= len(data)
+
+    def sha256(self) -> str:
+        """The hash of the whole file, reading whatever is left of it."""
+        while self.read():
+            pass
+        return self._hash.hexdigest()
+
+    def _fetch(self) -> bytes:
+        with reading(self.location):
+            data = self._stream.read(_READ_SIZE)
+        self._hash.update(data)
+        self._on_read(len(data))
+        return data
+
+
+@contextmanager
+def open_source(location: str, on_read: Callable[[int], None] = lambda size: None) -> Iterator[Source]:
+    with ExitStack() as stack:
+        with reading(location):
+            stream: _Readable
+            if is_http(location):
+                response = stack.enter_context(_get(location))
+                response.raise_for_status()
+                stream = response.raw
+            else:
+                filesystem, path = filesystem_of(location)
+                # Each read of an object is a request, so it is read in large pieces.
+                buffer = 16 * _READ_SIZE if "://" in location else None
+                stream = stack.enter_context(
+                    filesystem.open_input_stream(path, compression=None, buffer_size=buffer)
+                )
+        yield Source(location, stream, on_read)

@@ -1,0 +1,70 @@
+"""Looking after the dumps that a store knows: which may be deleted, and taking one back."""
+
+import os
+
+from pydantic import BaseModel
+
+from rebut_pipelines.dumps.sources import stat
+from rebut_pipelines.extract import parts
+from rebut_pipelines.extract.catalog import Catalog, known_path, read_known
+from rebut_schemas.errors import InputError
+from rebut_schemas.manifests import KnownDump, LineCounts
+from rebut_schemas.months import add_months
+from rebut_schemas.store import Store, resolve
+
+
+class DumpStatus(BaseModel):
+    location: str
+    sha256: str
+    months: list[str]
+    counts: LineCounts
+    replies: int
+    cmv_rows: int
+    present: bool
+    """Whether the file is still there, unchanged."""
+    needed: bool
+    """False once the comments of its last month and the month after are extracted."""
+
+
+def dump_statuses(store: Store) -> list[DumpStatus]:
+    catalog = Catalog.read(store)
+    commented = [scan for scan in catalog.scans.values() if scan.holds("t1")]
+    statuses = []
+    for dump in catalog.known:
+        scan = catalog.scans[dump.sha256]
+        # One subreddit's history does not stand for a month of the whole site.
+        peers = [s for s in commented if len(s.months) == 1 or s.subreddit in (None, scan.subreddit)]
+        asking = {add_months(month, step) for month in scan.months[-1:] for step in (0, 1)}
+        statuses.append(
+            DumpStatus(
+                location=dump.file.location,
+                sha256=dump.sha256,
+                months=scan.months,
+                counts=scan.counts,
+                replies=scan.rows(parts.REPLIES),
+                cmv_rows=scan.rows(parts.CMV),
+                present=stat(dump.file.location) == dump.file,
+                needed=bool(catalog.unanswered(scan) or asking - {m for s in peers for m in s.months}),
+            )
+        )
+    return statuses
+
+
+def identify(store: Store, dump: str | os.PathLike[str]) -> list[KnownDump]:
+    """The known dumps that an argument means: a path, a folder, a file name or the start of a hash."""
+    known, text, location = read_known(store), os.fspath(dump), resolve(dump)
+    if text and (found := [d for d in known if f"{d.file.location}/".startswith(f"{location}/")]):
+        return found
+    found = [d for d in known if d.file.name == text or (len(text) >= 8 and d.sha256.startswith(text))]
+    if not found:
+        raise InputError(f"{text} is not a dump of this store; `rebut status` lists them")
+    if len({d.sha256 for d in found}) > 1:
+        raise InputError(
+            f"{text} may mean {' or '.join(d.file.location for d in found)}; give the whole path"
+        )
+    return found
+
+
+def take_back(store: Store, dumps: list[KnownDump]) -> None:
+    for location in {dump.file.location for dump in dumps}:
+        store.delete(known_path(location))

@@ -1,0 +1,55 @@
+"""Where train ends and validation and test begin."""
+
+from datetime import UTC, date, datetime, time, timedelta
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rebut_schemas.manifests import SplitDates
+from rebut_schemas.months import day_start
+from rebut_schemas.settings import ReleaseSettings
+
+_FIRST_TEST_DAY = 21
+_LEAST_TRAIN_SHARE = 0.1
+_HELD_OUT_SHARE = 0.1  # each of validation and test, when splitting in proportion
+
+
+def choose_dates(
+    created: NDArray[np.int64], newest_month: str, settings: ReleaseSettings
+) -> SplitDates | None:
+    """The user's dates; else the paper's; else, where those leave a split too small, shares of the rows."""
+    if settings.validation_start and settings.test_start:
+        return SplitDates(
+            rule="pinned",
+            validation_start=_midnight(settings.validation_start),
+            test_start=_midnight(settings.test_start),
+            test_end=_midnight(settings.test_end) + timedelta(days=1) if settings.test_end else None,
+        )
+    if not len(created):
+        return None
+    dates = SplitDates(
+        rule="newest_month",
+        validation_start=day_start(newest_month, 1),
+        test_start=day_start(newest_month, _FIRST_TEST_DAY),
+    )
+    sizes = np.bincount(assign_splits(created, dates), minlength=3)
+    if sizes.all() and sizes[0] >= _LEAST_TRAIN_SHARE * len(created):
+        return dates
+    # Each split gets a moment of its own if there are three, train first.
+    moments = np.append(np.unique(created), [created.max() + 1] * 2)
+    held_out = max(1, round(_HELD_OUT_SHARE * len(created)))
+    cuts = np.sort(created)[[max(0, len(created) - 2 * held_out), -held_out]]
+    validation, test = np.searchsorted(moments, cuts)
+    validation = max(1, min(validation, test - 1))
+    starts = [datetime.fromtimestamp(moments[at], UTC) for at in (validation, max(test, validation + 1))]
+    return SplitDates(rule="proportional", validation_start=starts[0], test_start=starts[1])
+
+
+def assign_splits(created: NDArray[np.int64], dates: SplitDates) -> NDArray[np.intp]:
+    """0, 1 or 2 for train, validation or test."""
+    starts = [dates.validation_start.timestamp(), dates.test_start.timestamp()]
+    return np.searchsorted(starts, created, side="right")
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)

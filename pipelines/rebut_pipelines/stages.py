@@ -1,0 +1,77 @@
+"""The entry points that commands and DAG tasks share. Each checks its input, then takes the store."""
+
+import os
+from collections.abc import Iterable
+
+from rebut_pipelines.extract import inventory
+from rebut_pipelines.extract import stage as extract_stage
+from rebut_pipelines.extract.stage import Request
+from rebut_pipelines.ftfy import annotate as annotate_stage
+from rebut_pipelines.ftfy.categories import read_categories
+from rebut_pipelines.jobs.runner import Runner
+from rebut_pipelines.locking import writing
+from rebut_pipelines.release import stage as release_stage
+from rebut_pipelines.release.reading import latest_version, read_release
+from rebut_schemas.manifests import Annotations, Extraction, Release
+from rebut_schemas.settings import Settings, load_settings
+from rebut_schemas.store import Store
+
+__all__ = ["Runner", "annotate", "build", "extract", "release", "remove"]
+
+Location = str | os.PathLike[str]
+
+
+def extract(
+    dumps: Iterable[Location], store: Store, settings: Settings, runner: Runner, checksums: Location | None
+) -> Extraction:
+    request = Request.check(store, dumps, settings.extract, checksums)
+    with writing(store, create=True):
+        return extract_stage.extract(store, request, settings.extract, runner)
+
+
+def annotate(store: Store, settings: Settings, runner: Runner) -> Annotations:
+    with writing(store):
+        return annotate_stage.annotate(store, settings.annotate, runner)
+
+
+def release(store: Store, settings: Settings, runner: Runner) -> Release:
+    with writing(store):
+        return release_stage.release(store, settings.release, runner)
+
+
+def build(
+    dumps: Iterable[Location], store: Store, settings: Settings, runner: Runner, checksums: Location | None
+) -> Release:
+    request = Request.check(store, dumps, settings.extract, checksums)
+    _check_resources(settings)
+    with writing(store, create=True):
+        return _all_stages(request, store, settings, runner)
+
+
+def remove(
+    dumps: Iterable[Location], store: Store, settings: Settings | None, runner: Runner
+) -> Release | None:
+    """Where there is a release, its successor is published: with its settings, unless others are given."""
+    with writing(store):
+        known = [found for dump in dumps for found in inventory.identify(store, dump)]
+        if latest_version(store) is None:
+            inventory.take_back(store, known)
+            extract_stage.extract(store, Request(), (settings or Settings()).extract, runner)
+            return None
+        settings = settings or load_settings(read_release(store).settings)
+        _check_resources(settings)
+        inventory.take_back(store, known)
+        return _all_stages(Request(), store, settings, runner)
+
+
+def _check_resources(settings: Settings) -> None:
+    """What the later stages need is missed now, and not after hours of scanning."""
+    if settings.release.categories:
+        read_categories(settings.release.categories)
+    annotate_stage.load_classifier(settings.annotate).fetch()
+
+
+def _all_stages(request: Request, store: Store, settings: Settings, runner: Runner) -> Release:
+    extract_stage.extract(store, request, settings.extract, runner)
+    annotate_stage.annotate(store, settings.annotate, runner)
+    return release_stage.release(store, settings.release, runner)

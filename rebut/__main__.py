@@ -1,0 +1,3 @@
+from rebut.cli import main
+
+main()

@@ -1,0 +1,69 @@
+"""The command line. Results go to standard output; progress, warnings and errors to standard error."""
+
+import logging
+import os
+import signal
+import sys
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from rebut.cli import corpus, demo, store, train
+from rebut_schemas.errors import RebutError
+
+app = typer.Typer(
+    help="Turn raw Reddit dumps into versioned argument corpora. Start with `rebut demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for commands in (demo.app, corpus.app, store.app):
+    app.add_typer(commands)
+app.add_typer(train.app, name="train")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"rebut {metadata.version('rebut')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Show Beam's logs, and errors' tracebacks.")] = False,
+) -> None:
+    logging.getLogger("rebut").setLevel(logging.DEBUG if debug else logging.INFO)
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        return prefix + super().format(record)
+
+
+def main() -> None:
+    log, handler = logging.getLogger("rebut"), logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    log.handlers, log.propagate = [handler], False
+    # A scheduler's request to stop is handled as Ctrl-C is, so that workers end and the lock is freed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    arguments = sys.argv[1:]
+    cut = arguments.index("--") if "--" in arguments else len(arguments)
+    try:
+        app(arguments[:cut], prog_name="rebut", obj=arguments[cut + 1 :])
+    except RebutError as error:
+        log.debug("The traceback:", exc_info=True)
+        for line in str(error).splitlines():
+            log.error("%s", line)
+        sys.exit(1)
+    except SystemExit as stop:
+        if stop.code == 130:
+            log.error("interrupted; finished work is kept for the next run")
+            os._exit(130)  # without waiting for Beam's threads
+        raise

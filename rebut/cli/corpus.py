@@ -1,0 +1,111 @@
+"""The commands that build corpora. Arguments after `--` reach them as the context's object."""
+
+from typing import Annotated
+
+import typer
+
+import rebut
+from rebut.cli import output
+from rebut.cli.options import Config, Json, Set, Store, Workers, read_settings
+
+app = typer.Typer()
+
+_BEAM = "Arguments after `--` go to Beam."
+Dumps = Annotated[list[str], typer.Argument(metavar="DUMP...", help="Files, folders, globs or URLs.")]
+Checksums = Annotated[
+    str | None,
+    typer.Option("--checksums", help="A sha256sum file to verify the dumps against as they are read."),
+]
+
+
+@app.command(epilog=_BEAM)
+def build(
+    context: typer.Context,
+    dumps: Dumps,
+    store: Store = None,
+    checksums: Checksums = None,
+    config: Config = None,
+    assignments: Set = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Dumps in, a versioned release out: extract, annotate and release."""
+    settings = read_settings(config, assignments)
+    published = rebut.build(
+        dumps, store=store, settings=settings, workers=workers, beam_args=context.obj, checksums=checksums
+    )
+    output.show_release(published, as_json)
+
+
+@app.command(epilog=_BEAM)
+def extract(
+    context: typer.Context,
+    dumps: Dumps,
+    store: Store = None,
+    checksums: Checksums = None,
+    config: Config = None,
+    assignments: Set = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Scan dumps for FTFY replies, their parents and r/ChangeMyView."""
+    settings = read_settings(config, assignments)
+    extraction = rebut.extract(
+        dumps, store=store, settings=settings, workers=workers, beam_args=context.obj, checksums=checksums
+    )
+    output.show_extraction(extraction, as_json)
+
+
+@app.command(epilog=_BEAM)
+def annotate(
+    context: typer.Context,
+    store: Store = None,
+    config: Config = None,
+    assignments: Set = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Align and classify the extracted pairs, without reading a dump."""
+    settings = read_settings(config, assignments)
+    done = rebut.annotate(store=store, settings=settings, workers=workers, beam_args=context.obj)
+    summary = f"Months annotated: {len(done.months)}, with classifier {done.classifier.version}."
+    print(done.model_dump_json() if as_json else summary)
+
+
+@app.command(epilog=_BEAM)
+def release(
+    context: typer.Context,
+    store: Store = None,
+    config: Config = None,
+    assignments: Set = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Select, split and publish the annotated pairs."""
+    settings = read_settings(config, assignments)
+    published = rebut.release(store=store, settings=settings, workers=workers, beam_args=context.obj)
+    output.show_release(published, as_json)
+
+
+@app.command(epilog=_BEAM)
+def remove(
+    context: typer.Context,
+    dumps: Annotated[
+        list[str], typer.Argument(metavar="DUMP...", help="Paths, file names or SHA-256 hashes.")
+    ],
+    store: Store = None,
+    config: Config = None,
+    assignments: Set = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Take back a dump that was added by mistake, and publish a release without it.
+
+    The file itself and earlier releases are left alone. Settings default to the latest release's.
+    """
+    settings = read_settings(config, assignments) if config or assignments else None
+    published = rebut.remove(dumps, store=store, settings=settings, workers=workers, beam_args=context.obj)
+    if published:
+        output.show_release(published, as_json)
+    else:
+        print("null" if as_json else "Removed. The store has no release yet.")

@@ -1,0 +1,28 @@
+"""The options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rebut_schemas.settings import Settings, load_settings, parse_assignments
+
+Store = Annotated[
+    str | None, typer.Option("--store", envvar="REBUT_STORE", help="The store: a folder or an s3:// prefix.")
+]
+Config = Annotated[Path | None, typer.Option("--config", help="A file of settings, in TOML, YAML or JSON.")]
+Preset = Annotated[
+    str | None, typer.Option("--preset", help="Named settings to start from, such as `paper`.")
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change one setting. `rebut settings` lists them."),
+]
+Workers = Annotated[
+    int | None, typer.Option("--workers", help="Worker processes. Default: the cores that memory allows.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def read_settings(config: Path | None, assignments: list[str] | None, preset: str | None = None) -> Settings:
+    return load_settings(parse_assignments(assignments or []), config=config, preset=preset)

@@ -1,0 +1,145 @@
+"""Results as people read them."""
+
+import logging
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rebut_schemas.manifests import Extraction, Release
+from rebut_schemas.months import add_months
+
+if TYPE_CHECKING:
+    from rebut_pipelines.status import Status
+
+log = logging.getLogger("rebut")
+
+Cell = str | int | float
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+    """Plain columns, numbers to the right. Nothing in a cell is markup or a control code."""
+    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    numeric = [any(not isinstance(row[at], str) for row in rows) for at in range(len(header))]
+    for line in lines:
+        cells = zip(line, widths, numeric, strict=True)
+        print(
+            "  "
+            + "  ".join(f"{text:{'>' if right else '<'}{width}}" for text, width, right in cells).rstrip()
+        )
+
+
+def _cell(value: Cell) -> str:
+    if isinstance(value, str):
+        return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in value)
+    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+
+
+def own_command() -> str:
+    """How to call this program again from the user's shell, whose PATH may not lead to it."""
+    script = Path(sys.executable).with_name("rebut")
+    return "rebut" if shutil.which("rebut") or not script.exists() else shlex.quote(os.path.relpath(script))
+
+
+def month_spans(months: Sequence[str]) -> str:
+    runs = [
+        [month for _, month in run]
+        for _, run in groupby(enumerate(months), lambda m: add_months(m[1], -m[0]))
+    ]
+    return ", ".join(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs) or "none"
+
+
+def show_extraction(extraction: Extraction, as_json: bool) -> None:
+    if as_json:
+        print(extraction.model_dump_json())
+        return
+    counts = [dump.counts for dump in extraction.inputs]
+    print_table(
+        ["in the store", "count"],
+        [
+            ["dumps", len(counts)],
+            ["comments read", sum(count.comments for count in counts)],
+            ["posts read", sum(count.posts for count in counts)],
+            ["malformed lines set aside", sum(count.malformed for count in counts)],
+            ["FTFY replies", sum(part.rows for month in extraction.months for part in month.replies)],
+            ["r/ChangeMyView rows", sum(part.rows for part in extraction.cmv)],
+        ],
+    )
+
+
+def show_release(release: Release, as_json: bool) -> None:
+    for note in release.notes:
+        log.warning("%s", note)
+    if as_json:
+        print(release.model_dump_json())
+        return
+    print(f"Release {release.version}")
+    for name, kept in release.datasets.items():
+        if everything := release.datasets.get(f"{name}_all"):
+            starts = {}
+            if dates := kept.dates:
+                form = "from %Y-%m-%d %H:%M:%S" if dates.rule == "proportional" else "from %Y-%m-%d"
+                starts = {
+                    "validation": f"{dates.validation_start:{form}}",
+                    "test": f"{dates.test_start:{form}}",
+                }
+            rows: list[list[Cell]] = [["found", everything.rows, ""]]
+            rows += [[f"dropped: {reason}", count, ""] for reason, count in everything.dropped.items()]
+            rows += [[split, count, starts.get(split, "")] for split, count in kept.splits.items()]
+            print()
+            print_table([name, "rows", ""], rows)
+
+
+def _shared_folder(locations: list[str]) -> str:
+    if not locations or any("://" in location for location in locations):
+        return ""
+    return os.path.commonpath([os.path.dirname(location) for location in locations]).rstrip("/") + "/"
+
+
+def show_status(status: "Status", as_json: bool) -> None:
+    if as_json:
+        print(
+            status.model_dump_json(exclude={"releases": {"__all__": {"datasets": {"__all__": {"shards"}}}}})
+        )
+        return
+    print(f"Store {status.store}\nMonths: {month_spans(status.months)}\nGaps: {month_spans(status.gaps)}\n")
+    states = {
+        (True, True): "keep: its next month may need it",
+        (True, False): "may be deleted",
+        (False, True): "gone or changed, but still needed",
+        (False, False): "gone or changed",
+    }
+    folder = _shared_folder([dump.location for dump in status.dumps])
+    print_table(
+        ["dump", "months", "records", "malformed", "FTFY", "CMV", "file"],
+        [
+            [
+                dump.location.removeprefix(folder),
+                month_spans(dump.months),
+                dump.counts.comments + dump.counts.posts,
+                dump.counts.malformed,
+                dump.replies,
+                dump.cmv_rows,
+                states[dump.present, dump.needed],
+            ]
+            for dump in status.dumps
+        ],
+    )
+    print()
+    print_table(
+        ["release", "published (UTC)", "rows", ""],
+        [
+            [
+                release.version,
+                f"{release.published:%Y-%m-%d %H:%M}",
+                ", ".join(f"{name} {dataset.rows:,}" for name, dataset in release.datasets.items()),
+                "latest" * (release.version == status.latest),
+            ]
+            for release in status.releases
+        ],
+    )

@@ -1,0 +1,113 @@
+"""Building corpora. The stages are imported on use, which keeps `import rebut` light.
+
+`settings` is a `Settings` or a mapping such as `{"release.threshold": 0.6}`. `workers` defaults to all the
+cores that memory allows. `beam_args` go to Beam as they are.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rebut.arguments import Location, Locations, SettingsLike, as_list, as_settings
+from rebut_schemas.manifests import Annotations, Extraction, Release
+from rebut_schemas.store import Store
+
+if TYPE_CHECKING:
+    from rebut_models.contrast.classifier import Classifier
+
+
+def build(
+    dumps: Locations,
+    *,
+    store: Location | None = None,
+    settings: SettingsLike = None,
+    workers: int | None = None,
+    beam_args: Sequence[str] = (),
+    checksums: Location | None = None,
+) -> Release:
+    """Extract, annotate and release. A dump is a file, folder, glob or URL."""
+    from rebut_pipelines import stages
+
+    runner = stages.Runner(workers, beam_args)
+    return stages.build(as_list(dumps), Store.at(store), as_settings(settings), runner, checksums)
+
+
+def extract(
+    dumps: Locations,
+    *,
+    store: Location | None = None,
+    settings: SettingsLike = None,
+    workers: int | None = None,
+    beam_args: Sequence[str] = (),
+    checksums: Location | None = None,
+) -> Extraction:
+    """Add dumps to the store: their FTFY replies with the parents, and all of r/ChangeMyView."""
+    from rebut_pipelines import stages
+
+    runner = stages.Runner(workers, beam_args)
+    return stages.extract(as_list(dumps), Store.at(store), as_settings(settings), runner, checksums)
+
+
+def annotate(
+    *,
+    store: Location | None = None,
+    settings: SettingsLike = None,
+    workers: int | None = None,
+    beam_args: Sequence[str] = (),
+) -> Annotations:
+    """Align and classify what has been extracted. No dump is read."""
+    from rebut_pipelines import stages
+
+    return stages.annotate(Store.at(store), as_settings(settings), stages.Runner(workers, beam_args))
+
+
+def release(
+    *,
+    store: Location | None = None,
+    settings: SettingsLike = None,
+    workers: int | None = None,
+    beam_args: Sequence[str] = (),
+) -> Release:
+    """Publish what has been annotated, and make it `latest`."""
+    from rebut_pipelines import stages
+
+    return stages.release(Store.at(store), as_settings(settings), stages.Runner(workers, beam_args))
+
+
+def remove(
+    dumps: Locations,
+    *,
+    store: Location | None = None,
+    settings: SettingsLike = None,
+    workers: int | None = None,
+    beam_args: Sequence[str] = (),
+) -> Release | None:
+    """Take dumps back, by path, name or hash. If the store has a release, publish one without them.
+
+    `settings` defaults to those of the latest release. Earlier releases stay as they are.
+    """
+    from rebut_pipelines import stages
+
+    given = None if settings is None else as_settings(settings)
+    return stages.remove(as_list(dumps), Store.at(store), given, stages.Runner(workers, beam_args))
+
+
+def fetch(*, settings: SettingsLike = None) -> dict[str, str]:
+    """Download the language resources that these settings need. Gives each one's revision or hash."""
+    from rebut_pipelines.ftfy.annotate import load_classifier
+
+    classifier = load_classifier(as_settings(settings).annotate)
+    classifier.fetch()
+    return classifier.resources
+
+
+def train_contrast(
+    labels: Location, *, out: Location | None = None, settings: SettingsLike = None
+) -> "Classifier":
+    """Train a contrast classifier on a JSONL or CSV file. Its `report` has the cross-validation."""
+    from rebut_models.contrast.training import train
+
+    classifier = train(Path(labels), as_settings(settings).contrast)
+    if out is not None:
+        classifier.save(Path(out))
+    return classifier

@@ -1,0 +1,50 @@
+"""Reading a store. `store` is a folder or a URL, and defaults to REBUT_STORE."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from rebut.arguments import Location
+from rebut_pipelines.release.reading import read_dataset, read_release
+from rebut_schemas.manifests import Release
+from rebut_schemas.store import Store
+
+if TYPE_CHECKING:
+    from rebut_pipelines.status import Status
+
+
+def load(
+    name: str,
+    split: str | None = None,
+    *,
+    store: Location | None = None,
+    version: str = "latest",
+    columns: Sequence[str] | None = None,
+) -> pa.Table:
+    """A dataset, or one split of it, in order of time."""
+    return stream(name, split, store=store, version=version, columns=columns).read_all()
+
+
+def stream(
+    name: str,
+    split: str | None = None,
+    *,
+    store: Location | None = None,
+    version: str = "latest",
+    columns: Sequence[str] | None = None,
+) -> pa.RecordBatchReader:
+    """The rows of `load` as batches, with one shard in memory at a time."""
+    return read_dataset(Store.at(store), name, split, version, columns)
+
+
+def manifest(*, store: Location | None = None, version: str = "latest") -> Release:
+    """What went into a release, how it was made, and its counts and files."""
+    return read_release(Store.at(store), version)
+
+
+def status(*, store: Location | None = None) -> "Status":
+    """A store's dumps, months, gaps and releases."""
+    from rebut_pipelines.status import read_status
+
+    return read_status(Store.at(store))

@@ -1,0 +1,12 @@
+"""Names made from content: what lets a stage know that its work is already done."""
+
+import hashlib
+import json
+
+from pydantic_core import to_jsonable_python
+
+
+def key_of(*inputs: object) -> str:
+    """A short, stable name for JSON-like values and pydantic models."""
+    text = json.dumps(to_jsonable_python(inputs), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,28 @@
+"""Where things are in a store. docs/store.md describes each."""
+
+INFO = "rebut-store.json"
+LOCK = ".lock"
+LEASES = ".leases"
+WORK = ".work"
+
+RAW = "raw"
+EXTRACTION = f"{RAW}/extracted.json"
+KNOWN_DUMPS = f"{RAW}/dumps"
+SCANS = f"{RAW}/scans"
+LOOKUPS = f"{RAW}/lookups"
+RAW_PARTS = f"{RAW}/parts"
+
+ANNOTATED = "annotated"
+ANNOTATIONS = f"{ANNOTATED}/ftfy.json"
+ANNOTATED_FTFY = f"{ANNOTATED}/ftfy"
+SHARD_LISTS = f"{ANNOTATED}/released"
+
+RELEASES = "releases"
+LATEST = f"{RELEASES}/latest"
+SHARDS = f"{RELEASES}/shards"
+
+FOLDERS = (LEASES, WORK, RAW, ANNOTATED, RELEASES)
+
+
+def release(version: str) -> str:
+    return f"{RELEASES}/{version}.json"

@@ -1,0 +1,185 @@
+"""The JSON documents of a store. A stage's output counts only once its manifest is written."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT_VERSION = 1
+
+Kind = Literal["t1", "t3"]
+"""Reddit's prefixes: comments and posts."""
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class StoreInfo(Manifest):
+    format_version: int = FORMAT_VERSION
+    author_key: str | None = None
+    """A fingerprint of the key that hashed the authors, to notice a different one."""
+
+
+class DumpFile(Manifest):
+    """A file as it was last seen. While these three stand, it is not read again."""
+
+    location: str
+    size: int
+    modified: str
+
+    @property
+    def name(self) -> str:
+        return self.location.partition("?")[0].rpartition("/")[2]
+
+
+class KnownDump(Manifest):
+    file: DumpFile
+    sha256: str
+
+
+class Part(Manifest):
+    """One Parquet file of raw rows."""
+
+    table: str
+    month: str
+    path: str
+    rows: int
+
+
+class LineCounts(Manifest):
+    comments: int
+    posts: int
+    malformed: int
+    bytes: int
+    """After decompression."""
+
+
+class Scan(Manifest):
+    """What one dump holds. It depends on that dump's bytes alone."""
+
+    logic_version: int
+    sha256: str
+    size: int
+    counts: LineCounts
+    days: dict[str, int]
+    """Records by the day they were written."""
+    months: list[str]
+    """The months that it is a dump of."""
+    subreddit: str | None
+    """In lower case, if all its records are from one."""
+    parts: list[Part]
+
+    def holds(self, kind: Kind) -> bool:
+        return bool(self.counts.comments if kind == "t1" else self.counts.posts)
+
+    def rows(self, table: str) -> int:
+        return sum(part.rows for part in self.parts if part.table == table)
+
+
+class Lookup(Manifest):
+    """The records that one dump holds of those that another's replies need."""
+
+    parts: list[Part]
+
+
+class Input(Manifest):
+    name: str
+    sha256: str
+    size: int
+    months: list[str]
+    counts: LineCounts
+
+
+class RawMonth(Manifest):
+    """A month's FTFY replies, and what the dumps hold that bears on them."""
+
+    month: str
+    key: str
+    replies: list[Part]
+    copies: list[Part]
+    """Their parents, and other retrievals of the replies themselves."""
+    unsearched: list[Kind]
+    """The kinds of parent that may be in a dump which was deleted too soon."""
+
+
+class Extraction(Manifest):
+    """The raw rows as the last finished extract left them."""
+
+    key: str
+    logic_version: int
+    inputs: list[Input]
+    months: list[RawMonth]
+    cmv: list[Part]
+    notes: list[str]
+
+
+class ClassifierInfo(Manifest):
+    version: str
+    threshold: float
+    resources: dict[str, str]
+
+
+class AnnotatedMonth(Manifest):
+    month: str
+    key: str
+    files: list[str]
+    index: str
+    """The few columns of all the files that decide what is released, in the same order."""
+
+
+class Annotations(Manifest):
+    """The annotated rows that the next release is made from."""
+
+    extracted: str
+    """The key of the raw rows that were annotated."""
+    logic_version: int
+    settings: dict[str, Any]
+    classifier: ClassifierInfo
+    months: list[AnnotatedMonth]
+
+
+class Shard(Manifest):
+    path: str
+    """Relative to the folder of releases."""
+    sha256: str
+    size: int
+    rows: int
+    month: str
+    split: str | None
+
+
+class SplitDates(Manifest):
+    rule: Literal["newest_month", "pinned", "proportional"]
+    validation_start: datetime
+    test_start: datetime
+    test_end: datetime | None = None
+    """The first moment after test."""
+
+
+class Dataset(Manifest):
+    rows: int
+    splits: dict[str, int] = {}
+    dates: SplitDates | None = None
+    dropped: dict[str, int] = {}
+    """Rows by drop reason. With the rows of the kept dataset, they add up to `rows`."""
+    shards: list[Shard]
+
+
+class Release(Manifest):
+    """A published version: what went in, how it was made, and every file of it."""
+
+    format_version: int = FORMAT_VERSION
+    version: str
+    published: datetime
+    schema_version: int
+    code_version: str
+    logic_versions: dict[str, int]
+    libraries: dict[str, str]
+    settings: dict[str, Any]
+    resources: dict[str, str]
+    """A hash of each table or model that was used, other than the classifier's."""
+    classifier: ClassifierInfo
+    inputs: list[Input]
+    notes: list[str]
+    datasets: dict[str, Dataset]

@@ -1,0 +1,191 @@
+"""Every setting, declared once with its help, and how files and flags are read into them."""
+
+import difflib
+import json
+import tomllib
+from collections.abc import Iterator, Mapping
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
+
+from rebut_schemas.contrast import PRESETS, ContrastSettings
+from rebut_schemas.errors import SettingsError
+
+# Absolute, so that it means the same to a worker, and to a later run that repeats a release's settings.
+LocalPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ExtractSettings(_Section):
+    """Reading dumps. None of these changes the rows of a dump that is accepted."""
+
+    max_malformed_share: float = Field(
+        default=0.01,
+        ge=0,
+        le=1,
+        description="A dump fails when more than this share of its lines is malformed. "
+        "A file under 500 lines counts as 500.",
+    )
+    max_line_mb: int = Field(
+        default=16, ge=2, description="A dump fails at a line longer than this many MiB."
+    )
+    scratch_dir: LocalPath | None = Field(
+        default=None,
+        description="A worker's local folder for scratch data. Default: the system's temporary folder.",
+    )
+    max_scratch_gb: float | None = Field(
+        default=None,
+        ge=0,
+        description="The most scratch space for one dump. One that needs more is read twice instead. "
+        "Default: what is free.",
+    )
+
+
+class AnnotateSettings(_Section):
+    """Aligning and classifying pairs."""
+
+    classifier: LocalPath | None = Field(
+        default=None,
+        description="A folder written by `rebut train contrast`. Default: the classifier that ships.",
+    )
+    encoder: str | None = Field(
+        default=None,
+        description="A local copy of the classifier's sentence encoder, in place of the download.",
+    )
+    word_vectors: str | None = Field(
+        default=None,
+        description="Where the classifier's word vectors are, if not where they were in training.",
+    )
+
+
+class ReleaseSettings(_Section):
+    """Choosing and splitting what is published."""
+
+    threshold: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="Keep pairs with at least this contrast probability. Default: the classifier's own.",
+    )
+    validation_start: date | None = Field(
+        default=None, description="The first day (UTC) of validation. Default: day 1 of the newest month."
+    )
+    test_start: date | None = Field(
+        default=None, description="The first day (UTC) of test. Default: day 21 of the newest month."
+    )
+    test_end: date | None = Field(
+        default=None, description="The last day (UTC) of test; later pairs are dropped. Default: no end."
+    )
+    categories: LocalPath | None = Field(
+        default=None, description="A CSV table of subreddits, each followed by up to three category levels."
+    )
+
+    @model_validator(mode="after")
+    def _dates_in_order(self) -> Self:
+        if (self.validation_start is None) != (self.test_start is None):
+            raise ValueError("set validation_start and test_start together")
+        if self.validation_start and self.test_start and self.validation_start > self.test_start:
+            raise ValueError("validation_start is after test_start")
+        if self.test_end and (self.test_start is None or self.test_end < self.test_start):
+            raise ValueError("test_end needs a test_start on or before it")
+        return self
+
+
+class Settings(_Section):
+    """All settings. A key is written `section.name`."""
+
+    extract: ExtractSettings = ExtractSettings()
+    annotate: AnnotateSettings = AnnotateSettings()
+    release: ReleaseSettings = ReleaseSettings()
+    contrast: ContrastSettings = ContrastSettings()
+
+
+def declared_settings() -> dict[str, FieldInfo]:
+    """Each dotted key with its declaration."""
+    return {
+        f"{section}.{name}": field
+        for section, values in Settings()
+        for name, field in type(values).model_fields.items()
+    }
+
+
+def load_settings(
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    config: str | Path | None = None,
+    preset: str | None = None,
+) -> Settings:
+    """Defaults, then the preset, then the file, then `overrides`. Keys may be dotted or nested."""
+    if preset is not None and preset not in PRESETS:
+        raise SettingsError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
+    layers = [{"contrast": PRESETS[preset]} if preset else {}, _read_config(config), overrides or {}]
+    known = declared_settings()
+    sections: dict[str, dict[str, Any]] = {}
+    for layer in layers:
+        for key, value in _flatten(layer):
+            if key not in known:
+                raise SettingsError(f"unknown setting {key!r}; did you mean {_nearest(key, list(known))!r}?")
+            section, name = key.split(".")
+            sections.setdefault(section, {})[name] = value
+    try:
+        return Settings.model_validate(sections)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key, cause = ".".join(map(str, first["loc"][:2])), first["msg"].removeprefix("Value error, ")
+        given = f" (got {first['input']!r})" if key in known else ""
+        raise SettingsError(f"setting {key}: {cause}{given}") from None
+
+
+def parse_assignments(assignments: list[str]) -> dict[str, Any]:
+    """Read `key=value` flags. `null` or nothing unsets a key, and a list is written as JSON."""
+    values: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise SettingsError(f"--set takes key=value, not {assignment!r}")
+        try:
+            values[key] = json.loads(text) if text == "null" or text.startswith("[") else text or None
+        except ValueError:
+            values[key] = text
+    return values
+
+
+def _nearest(key: str, known: list[str]) -> str:
+    def likeness(candidate: str) -> float:
+        forms = (candidate, candidate.partition(".")[2])
+        return max(difflib.SequenceMatcher(None, key.lower(), form).ratio() for form in forms)
+
+    return max(known, key=likeness)
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif value is not None or prefix or key not in Settings.model_fields:  # YAML's empty section
+            yield f"{prefix}{key}", value
+
+
+def _read_config(config: str | Path | None) -> Mapping[str, Any]:
+    if config is None:
+        return {}
+    path = Path(config).expanduser()
+    try:
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
+        parse = {".toml": tomllib.loads, ".json": json.loads}.get(path.suffix.lower(), yaml.safe_load)
+        values = parse(text) or {}
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}") from None
+    except (ValueError, yaml.YAMLError) as error:
+        raise SettingsError(f"{path}: {' '.join(str(error).split())}") from None
+    if not isinstance(values, Mapping):
+        raise SettingsError(f"{path}: expected sections of settings, in TOML (*.toml), YAML or JSON")
+    return values

@@ -1,0 +1,162 @@
+"""A store's files, in a folder or under an object-store prefix. Every write is atomic."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self, TypeVar
+
+import pyarrow as pa
+import pyarrow.fs as pafs
+import pyarrow.parquet as pq
+from pydantic import BaseModel, ValidationError
+
+from rebut_schemas import layout
+from rebut_schemas.errors import StoreError
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def cause_of(error: Exception) -> str:
+    """An I/O error's cause in one line, without the path that the caller names anyway."""
+    number = getattr(error, "errno", None)
+    return os.strerror(number) if number and number > 0 else " ".join(str(error).split())
+
+
+def resolve(location: str | os.PathLike[str]) -> str:
+    """An absolute path or a URL: what means the same on a worker with another working folder."""
+    text = os.fspath(location)
+    if text.startswith("file://"):
+        text = pafs.FileSystem.from_uri(text)[1]
+    return text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text))
+
+
+def filesystem_of(location: str) -> tuple[pafs.FileSystem, str]:
+    """The file system of a resolved location, and its path there. Credentials come from the environment."""
+    scheme, _, path = location.partition("://")
+    if not path:
+        return pafs.LocalFileSystem(), location
+    environment = tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))
+    return _bucket(scheme, path.partition("/")[0], environment), path
+
+
+@cache
+def _bucket(scheme: str, bucket: str, environment: tuple[tuple[str, str], ...]) -> pafs.FileSystem:
+    variables = dict(environment)
+    endpoint = variables.get("AWS_ENDPOINT_URL_S3") or variables.get("AWS_ENDPOINT_URL")
+    if scheme == "s3" and endpoint:
+        # Given only a URL, Arrow would ask Amazon for the region of a bucket that is not there.
+        region = variables.get("AWS_REGION") or variables.get("AWS_DEFAULT_REGION") or "us-east-1"
+        return pafs.S3FileSystem(endpoint_override=endpoint, region=region)
+    return pafs.FileSystem.from_uri(f"{scheme}://{bucket}")[0]
+
+
+def parquet_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd", row_group_size=20_000)
+    return bytes(sink.getvalue())
+
+
+@dataclass(frozen=True)
+class Store:
+    """Paths are relative to the store, with forward slashes."""
+
+    location: str
+
+    @classmethod
+    def at(cls, location: str | os.PathLike[str] | None) -> Self:
+        location = location or os.environ.get("REBUT_STORE")
+        if not location:
+            raise StoreError("no store given: pass --store (or store=), or set REBUT_STORE")
+        return cls(resolve(location))
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.location
+
+    @contextmanager
+    def _at(self, path: str, verb: str) -> Iterator[tuple[pafs.FileSystem, str]]:
+        try:
+            filesystem, root = filesystem_of(self.location)
+            yield filesystem, f"{root}/{path}".rstrip("/")
+        except (OSError, pa.ArrowException) as error:
+            raise StoreError(f"cannot {verb} {self.location}/{path}: {cause_of(error)}") from None
+
+    def exists(self, path: str) -> bool:
+        with self._at(path, "read") as (filesystem, full):
+            return bool(filesystem.get_file_info(full).type != pafs.FileType.NotFound)
+
+    def files(self, folder: str) -> dict[str, pafs.FileInfo]:
+        """Every file below a folder, by path, in order."""
+        with self._at(folder, "list") as (filesystem, full):
+            found = filesystem.get_file_info(pafs.FileSelector(full, allow_not_found=True, recursive=True))
+        return dict(sorted((folder + info.path[len(full) :], info) for info in found if info.is_file))
+
+    def read_bytes(self, path: str) -> bytes:
+        with self._at(path, "read") as (filesystem, full), filesystem.open_input_file(full) as file:
+            return bytes(file.read())
+
+    def read(self, path: str, model: type[M]) -> M:
+        try:
+            return model.model_validate_json(self.read_bytes(path))
+        except ValidationError as error:
+            raise StoreError(f"{self.location}/{path} is damaged: {error.errors()[0]['msg']}") from None
+
+    def read_table(self, path: str, columns: list[str] | None = None) -> pa.Table:
+        with self._at(path, "read") as (filesystem, full), filesystem.open_input_file(full) as file:
+            return pq.ParquetFile(file).read(columns, use_threads=False)
+
+    def write_bytes(self, path: str, data: bytes) -> None:
+        with self._at(path, "write") as (filesystem, full):
+            if self.is_local:
+                self._replace(Path(full), data)
+            else:  # an object appears whole or not at all
+                with filesystem.open_output_stream(full, compression=None) as stream:
+                    stream.write(data)
+
+    def _replace(self, target: Path, data: bytes) -> None:
+        temporary = Path(self.location, layout.WORK, uuid.uuid4().hex)
+        for folder in (temporary.parent, target.parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with temporary.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+    def write(self, path: str, manifest: BaseModel) -> None:
+        self.write_bytes(path, manifest.model_dump_json(indent=1).encode() + b"\n")
+
+    def update(self, path: str, manifest: BaseModel) -> None:
+        """Write a manifest unless it stands as it is, so that a run with nothing to do changes nothing."""
+        if not self.exists(path) or self.read(path, type(manifest)) != manifest:
+            self.write(path, manifest)
+
+    def add_parquet(self, folder: str, table: pa.Table) -> tuple[str, str, int]:
+        """Write a table under the hash of its bytes. Gives the path, that hash and the size."""
+        data = parquet_bytes(table)
+        sha256 = hashlib.sha256(data).hexdigest()
+        path = f"{folder}/{sha256[:32]}.parquet"
+        self.write_bytes(path, data)
+        return path, sha256, len(data)
+
+    def delete(self, path: str) -> None:
+        with self._at(path, "delete") as (filesystem, full):
+            filesystem.delete_file(full)
+
+    def delete_folder(self, folder: str) -> None:
+        if self.exists(folder):
+            with self._at(folder, "delete") as (filesystem, full):
+                filesystem.delete_dir(full)
+
+    def keep_only(self, folder: str, paths: set[str]) -> None:
+        """Delete a folder's other files: what was replaced, or left by a run that did not finish."""
+        for path in self.files(folder).keys() - paths:
+            self.delete(path)
