@@ -27,9 +27,9 @@ class ContrastSettings(BaseModel):
         description="Word vectors for `paper` features: a gensim name, or a word2vec or GloVe file.",
     )
     invented_pairs: bool = Field(
-        default=True,
-        description="Also train on the invented, model-labelled pairs that come with rebut. "
-        "They are never scored.",
+        default=False,
+        description="Also train on the invented, model-labelled pairs that come with rebut, "
+        "as the shipped classifier was. They are never scored.",
     )
     threshold: float | None = Field(
         default=None,
@@ -46,5 +46,5 @@ class ContrastSettings(BaseModel):
 
 PRESETS: dict[str, dict[str, object]] = {
     "default": {},
-    "paper": {"features": "paper", "invented_pairs": False},
+    "paper": {"features": "paper"},
 }

@@ -110,10 +110,10 @@ def test_other_word_vectors_are_refused(trained, tmp_path):
         Classifier.load(tmp_path, word_vectors=str(tmp_path / "other.txt")).fetch()
 
 
-def test_the_default_adds_invented_pairs_but_never_scores_them(labels, tmp_path, monkeypatch):
+def test_invented_pairs_are_trained_on_but_never_scored(labels, tmp_path, monkeypatch):
     invented = [ROWS[0], row("lake", "warm", "icy", "contrast"), row("cake", "nice", "mice", "joke")]
     monkeypatch.setattr(training, "INVENTED", write(tmp_path / "invented.jsonl", invented))
-    classifier = training.train(labels, ContrastSettings())
+    classifier = training.train(labels, ContrastSettings(invented_pairs=True))
     assert classifier.report.invented_pairs == 2
     assert (classifier.report.scored_contrastive, classifier.report.scored_other) == (11, 10)
     assert_learnt(classifier)
