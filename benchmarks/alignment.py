@@ -30,7 +30,7 @@ def prose(length: int, seed: int = 0, gap: str = "\n\n") -> str:
 
 
 def edit(text: str) -> str:
-    return text.replace(" is ", " was ") + "\n\nFTFY"
+    return f"{text.replace(' is ', ' was ')}\n\nFTFY"
 
 
 def repeated(unit: str) -> Callable[[int], tuple[str, str]]:
@@ -40,13 +40,14 @@ def repeated(unit: str) -> Callable[[int], tuple[str, str]]:
 SHAPES: dict[str, Callable[[int], tuple[str, str]]] = {
     "long parent": lambda n: (f"{prose(n)}\n\n{SENTENCE}", REPLY),
     "long reply": lambda n: (SENTENCE, f"{REPLY}\n\n{prose(n)}"),
-    "both, copied with edits": lambda n: (prose(n), edit(prose(n))),
+    "both, copied with edits": lambda n: (prose(n, gap=" "), edit(prose(n, gap=" "))),
     "both, unrelated": lambda n: (prose(n, gap=" "), f"{prose(n, seed=1, gap=' ')} FTFY"),
     **{f"both, {unit!r} repeated": repeated(unit) for unit in ("a ", "[", "*a ", "> ", "~~a", "FTFY ")},
 }
 
 
 def seconds(parent: str, reply: str, repeats: int = 1) -> float:
+    """Processor time, which other work on the machine disturbs less than it does the clock."""
     start = time.process_time()
     for _ in range(repeats):
         align(parent, reply)

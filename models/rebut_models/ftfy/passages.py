@@ -12,7 +12,8 @@ from rebut_models.text.styled import Styled
 # What people put around the marker goes with it: 'There, I fixed that for you :)', '-- (FTFY)'.
 _FILLER = r"(?:t?here(?: (?:you|ya|we) go)?|ok(?:ay)?|so|and|now|just|also|i(?:['’]ve| have)?)"
 _LEAD_IN = re.compile(
-    rf"(?:(?:^|(?<=[.!?\"”)] )|(?<=[.!?] {{2}}))(?:{_FILLER}\b[\s,.!:;-]*+){{1,4}}|(?:, there,? )?\bi ?|, there,? )?"
+    rf"(?:(?:^|(?<=[.!?\"”)] )|(?<=[.!?] {{2}}))(?:{_FILLER}\b[\s,.!:;-]*+){{1,4}}"
+    r"|(?:, there,? )?\bi ?|, there,? )?"
     r"(?:[\s,(\[{<*#/~=|–—-]|(?<!\S)[\"'“‘])*+$",
     re.IGNORECASE,
 )

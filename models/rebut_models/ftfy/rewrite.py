@@ -59,11 +59,21 @@ def find_rewrite(parent: Parent, passages: Sequence[Passage], markers: Sequence[
     if not passages[first].quote_depth:
         content = without_commentary(inside_quotation_marks(content, parent), parent)
     content = without_long_context(content, parent)
-    place = window = parent.find_window(content)
-    if first and passages[first - 1].quote_depth and window.score < SURE_SCORE:
-        quotation = parent.find_window(passages[first - 1].content)
-        place = quotation if quotation.coverage > FAITHFUL_COVERAGE else window
-    return Rewrite(content, window, place, parent.has_unchanged(content))
+    window = parent.find_window(content)
+    place = _quoted_place(parent, passages[:first], content) if window.score < SURE_SCORE else None
+    return Rewrite(content, window, place or window, parent.has_unchanged(content))
+
+
+def _quoted_place(parent: Parent, earlier: Sequence[Passage], rewrite: Styled) -> Window | None:
+    """The window of a quotation that comes just before the rewrite, or that the rewrite echoes."""
+    for distance, passage in enumerate(earlier[:-_MAX_CANDIDATES:-1]):
+        if (
+            passage.quote_depth
+            and (quotation := parent.find_window(passage.content)).coverage > FAITHFUL_COVERAGE
+        ):
+            echo = Parent(passage.content.text).find_window(rewrite).score
+            return quotation if distance == 0 or echo > parent.find_window(rewrite).score / 2 else None
+    return None
 
 
 def _best_passage(parent: Parent, passages: Sequence[Passage], markers: Sequence[Marker]) -> int | None:
@@ -122,9 +132,8 @@ def _continues(parent: Parent, inner: Passage, outer: Passage, step: int) -> boo
     if (inner.quote_depth > 0) != (outer.quote_depth > 0):
         return False
     own, other = parent.find_window(inner.content), parent.find_window(outer.content)
-    if _follows(parent, *[own, other][::step]) and (
-        other.coverage >= CHANCE_COVERAGE or other.score >= SURE_SCORE
-    ):
+    is_copied = other.coverage >= CHANCE_COVERAGE or other.score >= SURE_SCORE
+    if is_copied and _follows(parent, upper.content, lower.content):
         return True
     if parent.has_unchanged(inner.content) and parent.has_unchanged(outer.content):
         return own.words != other.words
@@ -134,9 +143,14 @@ def _continues(parent: Parent, inner: Passage, outer: Passage, step: int) -> boo
     return inner.quote_depth > 0 or (is_verse and own.score < SURE_SCORE)
 
 
-def _follows(parent: Parent, upper: Window, lower: Window) -> bool:
-    """Whether the lower window takes up the parent where the upper one leaves off."""
-    if not upper.matches or not lower.matches:
+def _follows(parent: Parent, upper: Styled, lower: Styled) -> bool:
+    """Whether the lower line takes up the parent where the upper one leaves off."""
+    above, below = parent.find_window(upper), parent.find_window(lower)
+    if not above.matches or not below.matches:
         return False
-    end, start = upper.matches[-1][0], lower.matches[0][0]
-    return end < start and parent.words[start].sentence - parent.words[end].sentence <= 1
+    end, start = above.matches[-1][0], below.matches[0][0]
+    if end < start:
+        return parent.words[start].sentence - parent.words[end].sentence <= 1
+    # The parent may say a thing twice. Then the lines match more together than either does alone.
+    weaker, stronger = sorted((above.score, below.score))
+    return parent.find_window(Styled.join([upper, lower], "\n")).score > stronger + weaker / 2

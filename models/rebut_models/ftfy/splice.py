@@ -10,6 +10,7 @@ from rebut_models.ftfy.window import CHANCE_COVERAGE, Parent, Word
 from rebut_models.text.styled import PLAIN, STRUCK
 from rebut_models.text.tokens import is_stop_word
 
+_ARTICLES = ("a", "an", "the")
 _CLAUSE_BREAK = re.compile(r"[,;:()\"“”–—…]|\.\.| - ")
 _FINAL = re.compile(r"(?<!\.)[.!?][\"'”’)]{0,3}$")
 _FIRST_WORD = re.compile(r"[A-Z][a-z]*\b")
@@ -19,14 +20,15 @@ def find_replaced(parent: Parent, rewrite: Rewrite, original: Span) -> Span:
     """The part of the original that the rewrite replaces: all of it, unless the rewrite is a fragment."""
     window = rewrite.place
     inside = [word for word in parent.words if original[0] <= word.start < original[1]]
-    if not window.matches or not original[0] <= parent.words[window.matches[0][0]].start < original[1]:
+    matches = [(i, j) for i, j in window.matches if original[0] <= parent.words[i].start < original[1]]
+    if not matches:
         return original
-    (i, j), (last_i, last_j) = window.matches[0], window.matches[-1]
+    (i, j), (last_i, last_j) = matches[0], matches[-1]
     # Each list runs outward from the outermost copied word, which comes first.
     before = [word for word in inside if word.start <= parent.words[i].start][::-1]
     after = [word for word in inside if word.start >= parent.words[last_i].start]
     head, tail = window.words[j::-1], window.words[last_j:]
-    if not after or _stands_alone(rewrite, len(head) > 1, at_edge=1 in (len(before), len(after))):
+    if _stands_alone(rewrite, len(head) > 1, at_edge=1 in (len(before), len(after))):
         return original
     written = rewrite.content.written if window is rewrite.window else ""
     first, last = _reach(parent.text, before, written, head), _reach(parent.text, after, written, tail)
@@ -52,6 +54,10 @@ def splice(before: str, replaced: str, after: str, edited: str) -> str:
         after = re.sub(r"[.…!?\s]", "", after)
     if not edited[-1].isalnum():
         after = after.removeprefix(edited[-1])
+    if replaced.count('"') % 2 and '"' not in edited:  # the partner of a replaced quotation mark goes too
+        before, after = (
+            (before, after.replace('"', "", 1)) if '"' in after else (before.replace('"', ""), after)
+        )
     return before + edited + after
 
 
@@ -77,7 +83,8 @@ def _reach(parent: str, old: Sequence[Word], reply: str, new: Sequence[Word]) ->
     breaks = [n for n, words in enumerate(pairwise(old)) if _CLAUSE_BREAK.search(_between(parent, *words))]
     copied_breaks = sum(bool(_CLAUSE_BREAK.search(_between(reply, *words))) for words in pairwise(new[:2]))
     clause = [*breaks, len(old) - 1][copied_breaks if breaks[:1] == [0] else 0]
-    if count == 1 and clause > 1 and is_stop_word(old[1].key) and not is_stop_word(new[1].key):
+    article_before = clause and old[1].start < old[0].start and old[1].key in _ARTICLES
+    if count == 1 and article_before and not is_stop_word(new[1].key):
         return old[0]  # "a success" and "commercial success": the word is added, and the article stays
     return old[clause if clause <= 2 * count else count]
 

@@ -9,6 +9,7 @@ from rebut_models.text.sentences import sentence_spans
 from rebut_models.text.styled import STRUCK, Styled
 
 _MAX_QUOTATIONS = 10
+_REMARK_WORDS = 8
 _LONG_CONTEXT = 200  # characters
 
 _YOU_MEAN = re.compile(
@@ -47,7 +48,10 @@ def without_commentary(content: Styled, parent: Parent) -> Styled:
     if not kept or window.score < max(SURE_SCORE, CHANCE_COVERAGE * sum(lengths[n] for n in kept)):
         return content
     spans = sentence_spans(content.written)
-    return content[spans[kept[0]][0] : spans[kept[-1]][1]]
+    # A few last words before the marker are more often the punch line than a remark.
+    is_remark = sum(length for sentence, length in lengths.items() if sentence > kept[-1]) >= _REMARK_WORDS
+    core = content[spans[kept[0]][0] : spans[kept[-1]][1] if is_remark else None]
+    return content if parent.has_unchanged(core) else core  # the new sentences are then the edit
 
 
 def without_long_context(content: Styled, parent: Parent) -> Styled:
