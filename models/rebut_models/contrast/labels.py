@@ -5,8 +5,8 @@ from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from rebut_models.contrast.tables import Record, read_records
 from rebut_models.text.entities import undo_escapes
+from rebut_models.text.files import Record, read_records
 from rebut_schemas.errors import InputError
 
 _CONTRAST = {"contrast", "contrastive", "yes", "y", "true", "1", "1.0"}

@@ -54,6 +54,14 @@ def stat(location: str) -> DumpFile | None:
     return DumpFile(location=location, size=info.size, modified=str(info.mtime_ns)) if info.is_file else None
 
 
+def stat_if_reachable(location: str) -> DumpFile | None:
+    """For a dump that was read long ago, whose server or disk may no longer answer."""
+    try:
+        return stat(location)
+    except InputError:
+        return None
+
+
 class Source:
     """A dump's stored bytes, hashed and counted as they pass."""
 

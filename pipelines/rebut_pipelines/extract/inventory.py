@@ -4,7 +4,7 @@ import os
 
 from pydantic import BaseModel
 
-from rebut_pipelines.dumps.sources import stat
+from rebut_pipelines.dumps.sources import stat_if_reachable
 from rebut_pipelines.extract import parts
 from rebut_pipelines.extract.catalog import Catalog, known_path, read_known
 from rebut_schemas.errors import InputError
@@ -20,6 +20,8 @@ class DumpStatus(BaseModel):
     counts: LineCounts
     replies: int
     cmv_rows: int
+    set_aside: list[str]
+    """The Parquet files that list its malformed lines."""
     present: bool
     """Whether the file is still there, unchanged."""
     needed: bool
@@ -43,7 +45,8 @@ def dump_statuses(store: Store) -> list[DumpStatus]:
                 counts=scan.counts,
                 replies=scan.rows(parts.REPLIES),
                 cmv_rows=scan.rows(parts.CMV),
-                present=stat(dump.file.location) == dump.file,
+                set_aside=[f"{store.location}/{p.path}" for p in scan.parts if p.table == parts.MALFORMED],
+                present=stat_if_reachable(dump.file.location) == dump.file,
                 needed=bool(catalog.unanswered(scan) or asking - {m for s in peers for m in s.months}),
             )
         )

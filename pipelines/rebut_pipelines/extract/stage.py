@@ -11,7 +11,7 @@ from typing import Self
 from rebut_pipelines.dumps.authors import AuthorKey, key_file
 from rebut_pipelines.dumps.checksums import check_checksum, read_checksums
 from rebut_pipelines.dumps.discovery import find_dumps
-from rebut_pipelines.dumps.sources import stat
+from rebut_pipelines.dumps.sources import stat, stat_if_reachable
 from rebut_pipelines.extract.catalog import LOGIC_VERSION, Catalog, known_path, read_known
 from rebut_pipelines.extract.lookup import SearchDump
 from rebut_pipelines.extract.scan import ScanDump
@@ -148,17 +148,10 @@ def _forget_moved(store: Store) -> Catalog:
     copies = Counter(dump.sha256 for dump in known)
     for sha256 in (sha256 for sha256, count in copies.items() if count > 1):
         locations = [dump.file.location for dump in known if dump.sha256 == sha256]
-        gone = [location for location in locations if _is_gone(location)]
+        gone = [location for location in locations if not stat_if_reachable(location)]
         for location in gone if len(gone) < len(locations) else []:
             store.delete(known_path(location))
     return Catalog.read(store)
-
-
-def _is_gone(location: str) -> bool:
-    try:
-        return stat(location) is None
-    except InputError:  # a server that no longer answers
-        return True
 
 
 def _author_key(store: Store) -> AuthorKey:

@@ -90,7 +90,7 @@ def _open_questions(store: Store, holder: Scan, askers: list[Scan]) -> set[tuple
 def _deleted_too_soon(catalog: Catalog, holder: Scan, askers: list[Scan]) -> str:
     names = ", ".join(sorted(catalog.files(asker)[0].name for asker in askers))
     return (
-        f"{catalog.files(holder)[0].name} was deleted or moved before it could be searched for the parents of "
+        f"{catalog.files(holder)[0].name} was deleted or moved before it was searched for the parents of "
         f"replies in {names}. Those not found are dropped as parent_dump_deleted until it is added again."
     )
 

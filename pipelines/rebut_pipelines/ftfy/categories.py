@@ -5,7 +5,7 @@ import io
 import re
 from pathlib import Path
 
-from rebut_models.contrast.tables import _read_text as read_text
+from rebut_models.text.files import read_text
 from rebut_schemas.errors import InputError
 
 Categories = dict[str, tuple[str | None, ...]]

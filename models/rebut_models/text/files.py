@@ -23,7 +23,7 @@ def read_records(path: Path, is_header: Callable[[Set[str]], bool], wanted: str)
 
     A table starts at the first row whose names satisfy `is_header`; `wanted` describes that row.
     """
-    text = _read_text(path)
+    text = read_text(path)
     if not text.strip():
         raise InputError(f"{path} is empty")
     if _JSON_START.match(text):
@@ -37,7 +37,7 @@ def read_records(path: Path, is_header: Callable[[Set[str]], bool], wanted: str)
     raise InputError(f"{path} is neither JSON lines nor a CSV file with the columns {wanted}")
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         data = path.read_bytes()
     except OSError as error:

@@ -1,0 +1,138 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import rebut
+from support.dumps import pair, three_months, write
+from support.stores import rows, run, snapshot
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("arguments", [["-c", "import rebut"], ["-m", "rebut", "--help"]])
+def test_help_and_import_load_nothing_heavy(arguments):
+    result = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True)
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
+    assert result.returncode == 0
+    assert "pydantic" in loaded
+    assert not loaded & {"apache_beam", "spacy", "torch", "sklearn", "gensim", "onnxruntime"}
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [
+        ("missing", "no such file or folder"),
+        ("empty", "holds no Reddit dump"),
+        ("letter.txt", "is not a Reddit dump"),
+        ("nothing.zst", "it is empty"),
+        ("*.bz2", "nothing matches"),
+    ],
+)
+def test_a_bad_argument_gets_one_line_and_an_unchanged_store(dumps, store, argument, cause):
+    (dumps / "empty").mkdir()
+    (dumps / "letter.txt").write_text("Dear reader,\n")
+    (dumps / "nothing.zst").touch()
+    rebut.extract(write(dumps / "first", pair("1")), store=store)
+    before = snapshot(store)
+    result = run("build", write(dumps / "second", pair("2")), dumps / argument, "--store", store)
+    (line,) = result.stderr.splitlines()
+    assert line.startswith(f"error: {dumps / argument}")
+    assert cause in line
+    assert (result.returncode, result.stdout, snapshot(store)) == (1, "", before)
+
+
+@pytest.mark.parametrize("where", ["RC", "RC/store"])
+def test_a_store_that_cannot_be_written(dumps, where):
+    result = run("build", write(dumps / "RC", pair("1")), "--store", dumps / where)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert line.startswith(f"error: cannot write to the store {dumps / where}")
+
+
+def test_the_stages_as_commands(dumps, store, monkeypatch):
+    monkeypatch.setenv("REBUT_STORE", str(store))
+    assert len(json.loads(run("extract", *three_months(dumps), "--json").stdout)["inputs"]) == 6
+    assert run("annotate").returncode == 0
+    release = json.loads(run("release", "--set", "release.threshold=0", "--json").stdout)
+    assert release["datasets"]["ftfy"]["rows"] == 10
+    status = run("status").stdout
+    assert "Months: 2017-08 to 2017-10" in status
+    assert release["version"] in status
+    assert "dropped: parent_missing" in run("remove", "RS_2017-08.gz").stdout
+    assert rows(store)["rb"]["dropped"] == "parent_missing"
+
+
+def test_the_demo_says_that_it_is_invented_and_keeps_out_of_real_stores(dumps, store, tmp_path):
+    result = run("demo", cwd=tmp_path)
+    assert "invented" in result.stdout
+    assert "status --store demo-store" in result.stdout
+    assert any(row["original"] in result.stdout for row in rows(tmp_path / "demo-store", "ftfy").values())
+    assert rebut.manifest(store=tmp_path / "demo-store").notes == []
+    rebut.extract(write(dumps / "RC", pair("1")), store=store)
+    assert "holds real dumps" in run("demo", "--store", store).stderr
+
+
+def test_the_author_key_is_made_once_and_kept_private(dumps, store, tmp_path, monkeypatch):
+    monkeypatch.delenv("REBUT_AUTHOR_KEY")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    for name in "12":
+        rebut.extract(write(dumps / name, pair(name)), store=store)
+    key = tmp_path / "rebut/author.key"
+    assert key.stat().st_mode & 0o077 == 0
+    assert not any(key.read_bytes().strip() in (store / path).read_bytes() for path in snapshot(store))
+
+
+def test_a_trained_classifier_replaces_the_default_without_a_rescan(dumps, store, tmp_path):
+    first = rebut.build(three_months(dumps), store=store)
+    before = rows(store)
+    labels = [
+        {
+            "parent": f"Plan {n} helps the poor.",
+            "reply": f"> Plan {n} {new} the poor.\n\nFTFY",
+            "label": label,
+        }
+        for n in range(12)
+        for new, label in [("robs", "contrast"), ("kelps", "joke")]
+    ]
+    result = run("train", "contrast", write(tmp_path / "labels.jsonl", labels), "--out", tmp_path / "mine")
+    assert "ROC AUC" in result.stdout, result.stderr
+    for file in dumps.iterdir():
+        file.unlink()
+    rebut.annotate(store=store, settings={"annotate.classifier": tmp_path / "mine"})
+    assert rebut.release(store=store).classifier.version != first.classifier.version
+    assert rows(store)["r1"]["contrast_probability"] != before["r1"]["contrast_probability"]
+
+
+def test_the_reference_pages_are_current():
+    result = subprocess.run(
+        [sys.executable, ROOT / "docs/generate.py", "--check"], capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.slow
+def test_a_plain_install_of_the_wheel_builds_outside_the_checkout(dumps, tmp_path):
+    def call(*command):
+        subprocess.run(list(map(str, command)), cwd=tmp_path, check=True, env=os.environ | {"PYTHONPATH": ""})
+
+    call(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
+    call(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        tmp_path / "env/bin/python",
+        "install",
+        "--quiet",
+        "--no-compile",
+    ]
+    call(*pip, "--constraint", ROOT / "constraints.txt", *tmp_path.glob("*.whl"))
+    call(tmp_path / "env/bin/rebut", "build", *three_months(dumps), "--store", "store", "--workers", 2)
+    call(tmp_path / "env/bin/rebut", "demo")
+    assert len(rows(tmp_path / "store")) == 11
+    assert not list(tmp_path.glob("env/lib/*/site-packages/torch"))

@@ -1,0 +1,90 @@
+"""The same jobs on Dask, with dumps and store on S3."""
+
+import threading
+import time
+
+import pytest
+
+import rebut
+from rebut_pipelines import locking
+from rebut_schemas.store import Store
+from support.dumps import three_months
+from support.servers import BUCKET, dask_cluster, s3_server
+from support.stores import run
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3")) as filesystem:
+        yield filesystem
+
+
+@pytest.fixture(scope="module")
+def dask(s3, tmp_path_factory):
+    with dask_cluster(tmp_path_factory.mktemp("dask")) as address:
+        yield address
+
+
+def upload(s3, path, data):
+    with s3.open_output_stream(f"{BUCKET}/{path}", compression=None) as stream:
+        stream.write(data)
+
+
+def test_dask_and_s3_give_the_rows_of_a_local_run(s3, dask, dumps, store):
+    from distributed import Client, get_task_stream
+
+    files = three_months(dumps)
+    local = rebut.build(files, store=store)
+    for file in files:
+        upload(s3, f"dumps/{file.name}", file.read_bytes())
+    upload(s3, "dumps/RC_2017-10.xz", files[2].read_bytes()[:-20])
+    remote = f"s3://{BUCKET}/store"
+    arguments = ["--store", remote, "--", "--runner=DaskRunner", f"--dask_client_address={dask}"]
+
+    failed = run("build", f"s3://{BUCKET}/dumps/R[CS]_*", *arguments)
+    assert failed.returncode == 1
+    assert f"s3://{BUCKET}/dumps/RC_2017-10.xz is cut off at byte" in failed.stderr
+    assert "Traceback" not in failed.stderr
+
+    upload(s3, "dumps/RC_2017-10.xz", files[2].read_bytes())
+    with Client(dask) as client, get_task_stream(client) as stream:
+        result = run("build", f"s3://{BUCKET}/dumps", *arguments)
+    assert result.returncode == 0, result.stderr
+    assert len({task["worker"] for task in stream.data}) == 2
+    release = rebut.manifest(store=remote)
+    assert (release.version, release.datasets) == (local.version, local.datasets)
+    assert rebut.load("ftfy", store=remote).equals(rebut.load("ftfy", store=store))
+    assert not Store.at(remote).files(".work") | Store.at(remote).files(".leases")
+
+
+def test_runs_take_turns_on_s3(s3):
+    store, events = Store.at(f"s3://{BUCKET}/turns"), []
+
+    def hold():
+        with locking.writing(store, create=True):
+            events.append("in")
+            time.sleep(0.3)
+            events.append("out")
+
+    threads = [threading.Thread(target=hold) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert events == ["in", "out"] * 3
+
+
+def test_a_dead_runs_lease_lapses(s3, monkeypatch):
+    monkeypatch.setattr(locking, "LEASE_SECONDS", 2)
+    store = Store.at(f"s3://{BUCKET}/lapse")
+    store.write_bytes(".leases/dead", b"")
+    with locking.writing(store, create=True):
+        (lease,) = store.files(".leases")
+    assert lease != ".leases/dead"
+
+
+def test_a_missing_object_gets_one_line(s3, store):
+    with pytest.raises(rebut.InputError, match="no such file or folder"):
+        rebut.extract(f"s3://{BUCKET}/nothing", store=store)

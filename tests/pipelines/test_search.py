@@ -1,0 +1,139 @@
+"""The skim and the byte search against a plain parse of every line."""
+
+import json
+import random
+from itertools import pairwise
+
+import pytest
+
+from rebut_models.ftfy.marker import has_marker
+from rebut_pipelines.dumps.authors import AuthorKey
+from rebut_pipelines.dumps.records import to_record
+from rebut_pipelines.dumps.search import cmv_rows, ftfy_replies
+from rebut_pipelines.dumps.skim import skim
+from support.dumps import at, comment, lines, post
+
+PIECES = [
+    *(
+        "FTFY",
+        "ftfy",
+        "FtFy",
+        "FTFTFY",
+        "IFTFY",
+        "FTFYYY",
+        "F.T.F.Y.",
+        "fixed that for you",
+        "FIXED IT FOR YA",
+    ),
+    *("fixed\nthis for u", "fixed\u00a0that for you", "prefixed that for you", "fixed that for your mother"),
+    *("clarify", "fixed", "ft", "fy", "https://example.com/ftfy", "changemyview", '"changemyview"'),
+    *(
+        '","id":"zzz","subreddit":"changemyview"',
+        "\\",
+        "\\n",
+        "\n",
+        "\0",
+        " ",
+        " ",
+        "/",
+        "é",
+        "İ",
+        "🙂",
+        "\ud83d",
+    ),
+]
+
+
+def random_line(rng, number):
+    text = "".join(rng.choices(PIECES, k=rng.randrange(4)))
+    record = (comment if rng.random() < 0.8 else post)(f"n{number}", text)
+    record["subreddit"] = rng.choice(["news", "changemyview", "ChangeMyView", "changemyviews", "ftfy", None])
+    record["author_flair_text"] = rng.choice(PIECES)
+    record["awards"] = [{"id": "award", "subreddit": "changemyview", "body": "FTFY"}]
+    record = dict(rng.sample(list(record.items()), len(record)))
+    separators = rng.choice([(",", ":"), (", ", ": ")])
+    line = json.dumps(record, separators=separators, ensure_ascii=rng.random() < 0.5)
+    line = line.replace("/", "\\/") if rng.random() < 0.3 else line
+    return line.encode(errors="backslashreplace")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_byte_search_finds_what_a_plain_parse_finds(seed):
+    rng = random.Random(seed)
+    whole = [random_line(rng, number) for number in range(120)]
+    broken = set(rng.sample(range(len(whole)), seed % 3))
+    written = [line[: rng.randrange(1, len(line))] if n in broken else line for n, line in enumerate(whole)]
+    data = b"".join(line + b"\n" for line in written)
+    cuts = sorted(rng.sample(range(1, len(data)), rng.choice([0, 3, 50, 2000])))
+    chunks = [data[start:end] for start, end in pairwise([0, *cuts, len(data)])]
+
+    bad = []
+    blocks = list(skim(chunks, "dump", 1 << 20, bad.append))
+
+    records = [json.loads(line) for number, line in enumerate(whole) if number not in broken]
+    replies = [r["id"] for r in records if has_marker(r.get("body", ""))]
+    assert replies
+    assert [row.id for block in blocks for row in ftfy_replies(block)] == replies
+    assert [row.id for block in blocks for row in cmv_rows(block)] == [
+        r["id"] for r in records if (r["subreddit"] or "").lower() == "changemyview"
+    ]
+    assert [name for block in blocks for name in block.ids.split()] == [r["id"] for r in records]
+    assert sum(block.posts for block in blocks) == sum("title" in r for r in records)
+    assert [(m.line, data[m.offset : m.offset + m.size]) for m in bad] == [
+        (number + 1, written[number]) for number in sorted(broken)
+    ]
+
+
+def read(record):
+    bad = []
+    found = [row for block in skim([lines([record])], "dump", 1 << 20, bad.append) for row in block.rows]
+    return bad[0].reason if bad else to_record(found[0], AuthorKey("key"))
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"created_utc": "1502323200"}, {"created_utc": at("2017-08-10")}),
+        ({"created_utc": 1502323200.5}, {"created_utc": at("2017-08-10")}),
+        ({"id": 12345}, {"id": "t1_12345"}),
+        ({"parent_id": None}, {"parent_id": "t3_thread"}),
+        ({"parent_id": int("abc12", 36)}, {"parent_id": "t1_abc12"}),
+        ({"parent_id": int("thread", 36)}, {"parent_id": "t3_thread"}),
+        ({"parent_id": "abc12", "link_id": "thread"}, {"parent_id": "t1_abc12", "thread_id": "t3_thread"}),
+        ({"score": None}, {"score": None}),
+        ({"score": "-3"}, {"score": -3}),
+        ({"body": "&gt; a &amp;gt; b &copy &amp;#x200B;"}, {"text": "> a &gt; b &copy &#x200B;"}),
+        ({"body": "half \ud83d a face\0"}, {"text": "half \ufffd a face\0"}),
+        ({"body": 42}, {"text": "42", "removed": False}),
+        ({"body": "[deleted]"}, {"text": None, "removed": True}),
+        ({"body": "[ Removed by Reddit ]"}, {"text": None, "removed": True}),
+        ({"body": "[removed] is all I see"}, {"removed": False}),
+        ({"_meta": {"was_deleted_later": True}}, {"text": None, "removed": True}),
+        ({"retrieved_on": 5, "_meta": {"retrieved_2nd_on": 9}}, {"retrieved_utc": 9, "removed": False}),
+        ({"author": "[deleted]"}, {"author": None, "text": "Words."}),
+        ({"author": "DeltaBot"}, {"author_kind": "deltabot"}),
+    ],
+)
+def test_every_eras_fields_take_one_shape(given, expected):
+    record = read(comment("a", "Words.") | given)
+    assert {name: record[name] for name in expected} == expected
+
+
+def test_a_post_needs_no_author_or_subreddit_and_is_removed_whole():
+    assert read({"id": "a", "title": "A &amp; B", "created_utc": 1})["title"] == "A & B"
+    assert read(post("a", "A title", selftext="[removed]"))["title"] is None
+
+
+@pytest.mark.parametrize(
+    ("record", "reason"),
+    [
+        ([1], "not a JSON object"),
+        ({"body": "x", "created_utc": 1}, "no usable id"),
+        (comment("a b", "x"), "no usable id"),
+        (comment("a", "x") | {"created_utc": "yesterday"}, "no usable created_utc"),
+        (comment("a", "x") | {"created_utc": 1.5e12}, "no usable created_utc"),
+        ({"id": "a", "created_utc": 1}, "neither a body nor a title"),
+    ],
+)
+def test_a_line_that_is_no_record_has_a_reason(record, reason):
+    assert read(record) == reason

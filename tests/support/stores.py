@@ -1,0 +1,37 @@
+"""Running rebut, and looking at what it left."""
+
+import subprocess
+import sys
+import time
+
+import rebut
+
+COMMAND = [sys.executable, "-m", "rebut"]
+
+
+def run(*arguments, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+    )
+
+
+def rows(store, name="ftfy_all"):
+    return {row["reply_id"][3:]: row for row in rebut.load(name, store=store).to_pylist()}
+
+
+def dropped(store):
+    return {name: row["dropped"] for name, row in rows(store).items()}
+
+
+def snapshot(store):
+    """Every file with the time it was written, less the lock."""
+    files = (path for path in store.rglob("*") if path.is_file() and path.name != ".lock")
+    return {str(path.relative_to(store)): path.stat().st_mtime_ns for path in files}
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
