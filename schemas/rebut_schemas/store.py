@@ -4,7 +4,7 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -152,9 +152,8 @@ class Store:
             filesystem.delete_file(full)
 
     def delete_folder(self, folder: str) -> None:
-        if self.exists(folder):
-            with self._at(folder, "delete") as (filesystem, full):
-                filesystem.delete_dir(full)
+        with self._at(folder, "delete") as (filesystem, full), suppress(FileNotFoundError):
+            filesystem.delete_dir(full)
 
     def keep_only(self, folder: str, paths: set[str]) -> None:
         """Delete a folder's other files: what was replaced, or left by a run that did not finish."""

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -65,7 +66,7 @@ def test_a_disk_that_fills_at_any_write(dumps, tmp_path, monkeypatch):
 
 def test_writes_that_the_kernel_refuses_in_worker_processes(undisturbed, store):
     files, clean = undisturbed
-    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))  # noqa: E731
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (3000, 3000))
     result = run("build", *files, "--store", store, "--workers", 2, preexec_fn=limit)
     assert result.returncode == 1
     assert "File too large" in result.stderr
@@ -109,7 +110,8 @@ def slow_dumps(tmp_path_factory):
 def caught_reading(files, store):
     """A build on two worker processes, at a moment when one of them has a dump open."""
     command = [*COMMAND, "build", *files, "--store", store, "--workers", "2"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as build:
+    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as build:
         family = psutil.Process(build.pid)
 
         def reader():

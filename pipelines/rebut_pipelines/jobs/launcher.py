@@ -38,6 +38,7 @@ def main() -> None:
     """Reads the job from standard input, and writes `done` or a cause to the descriptor it is given."""
     stage, lanes, options, local, log_level = pickle.load(sys.stdin.buffer)
     logging.basicConfig(level=log_level)
+    logging.disable(log_level - 1)  # Beam sets levels of its own
 
     def finish(outcome: str) -> None:
         os.write(int(sys.argv[1]), outcome.encode(errors="replace")[-4000:])

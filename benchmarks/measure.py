@@ -1,0 +1,57 @@
+"""Timing a command, and finding the peak memory of its largest process."""
+
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+REBUT = [sys.executable, "-m", "rebut"]
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    memory: int
+    """The peak resident bytes of any one process."""
+    scratch: int
+    """The peak size of the nameless files that its processes held open."""
+    output: str
+
+
+def measure(*command: object) -> Measured:
+    """Linux only: it reads /proc. The command must print little."""
+    started, memory, scratch, looked = time.perf_counter(), 0, 0, 0.0
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        root = psutil.Process(process.pid)
+        while True:
+            try:
+                output, errors = process.communicate(timeout=0.01)
+                break
+            except subprocess.TimeoutExpired:
+                if time.perf_counter() - looked > 0.1:
+                    looked = time.perf_counter()
+                    with suppress(psutil.Error, OSError):
+                        family = [root, *root.children(recursive=True)]
+                        memory = max(memory, *map(_peak_memory, family))
+                        scratch = max(scratch, sum(map(_nameless_bytes, family)))
+    if process.returncode:
+        sys.exit(f"{command} failed:\n{errors.decode()}")
+    return Measured(time.perf_counter() - started, memory, scratch, output.decode())
+
+
+def _peak_memory(process: psutil.Process) -> int:
+    _, found, rest = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")
+    return 1024 * int(rest.split()[0]) if found else 0
+
+
+def _nameless_bytes(process: psutil.Process) -> int:
+    files = (descriptor.stat() for descriptor in Path(f"/proc/{process.pid}/fd").iterdir())
+    return sum(file.st_size for file in files if file.st_nlink == 0)
+
+
+def folder_size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
