@@ -137,3 +137,52 @@ def test_any_text_gives_a_sound_pair_or_none(parent, reply, title):
     assert all(a < c and b < d for (a, b), (c, d) in pairwise(pair.alignment))
     assert all(pair.original_tokens[i] == pair.edited_tokens[j] for i, j in pair.alignment)
     assert [i for i, label in enumerate(pair.copy_labels) if label] == [i for i, _ in pair.alignment]
+
+
+@pytest.mark.parametrize(
+    ("parent", "reply", "original"),
+    [
+        ("> Owls are wise\n\nOwls are asleep\n\nFTFY", "Owls are loud FTFY", "Owls are asleep"),
+        ("The fair came to our town. Great fun.", "Daylight robbery FTFY", "Great fun."),
+        ("We rowed home. Great fun. (I was six.)\n\nEdit: a typo", "Misery FTFY", "Great fun."),
+        ("It cost 300 pounds. We paid up.", "£9k FTFY", "It cost 300 pounds."),
+        ("Wake. Row the boat. Nap.", "Sleep in late. Sink the boat. Swim for the shore. FTFY", None),
+        (
+            "Owls hoot. Hens cluck. That is all I know.",
+            "Owls hoot. Hens cluck. Why? FTFY",
+            "Owls hoot. Hens cluck.",
+        ),
+        (
+            "Hi. I baked a cake! (from a packet mix)",
+            "I baked a cake! (burnt) FTFY",
+            "I baked a cake! (from a packet mix)",
+        ),
+        ("Hi.\n\nEdit: the owls are wise", "the owls are dim FTFY", "the owls are wise"),
+        ("Hi.\n\nEdit: the owls are wise", "Edit: the owls are dim FTFY", "Edit: the owls are wise"),
+        ("Edit the long essay", "Burn the long essay FTFY", None),
+    ],
+)
+def test_which_sentences_are_the_original(parent, reply, original):
+    assert align(parent, reply).original == (original or parent)
+
+
+@pytest.mark.parametrize(
+    ("parent", "reply", "original", "edited"),
+    [
+        ("> dim owls\n\nFYTF", "> FTFY\n\nftfy", "FYTF", "FTFY"),
+        ("> dim owls\n\nFTFY", "TFYF\n\nFTFY", "FTFY", "TFYF"),
+        ("Owls! Fixed it for you", "> Foxed it for ewe\n\nFTFY", "Fixed it for you", "Foxed it for ewe"),
+    ],
+)
+def test_the_parents_marker_is_rewritten(parent, reply, original, edited):
+    pair = align(parent, reply)
+    assert (pair.original, pair.edited, pair.rewritten) == (original, edited, edited)
+
+
+@pytest.mark.parametrize("reply", ["FTFTFY", "> FTFY\n\nFTFY"])
+def test_a_marker_that_is_only_repeated_is_not_rewritten(reply):
+    assert align("> dim owls\n\nFTFY", reply) is None
+
+
+def test_a_clause_that_carries_the_sentence_on_is_added_to_it():
+    assert align("Owls are wise.", "...until dawn FTFY").rewritten == "Owls are wise until dawn."

@@ -97,3 +97,22 @@ def test_a_long_comment_copied_for_one_edit_is_pared_down():
     context = " ".join(f"Route {n} runs past the harbour every morning." for n in range(100, 108))
     pair = align(f"{context} {OLD}", f"> {context} {NEW}\n\nFTFY")
     assert (pair.original, pair.edited) == (OLD, NEW)
+
+
+def test_a_list_is_one_rewrite():
+    pair = align("- Dig\n- Plant the beans\n- Wait", "- Shop\n- Eat the beans\n- Nap\n\nFTFY")
+    assert (pair.original, pair.edited) == ("Dig Plant the beans Wait", "Shop Eat the beans Nap")
+
+
+def test_a_deeper_quotation_is_no_part_of_the_rewrite():
+    pair = align(PARENT, f">> I moved here last spring.\n\n> {NEW}\n\nFTFY")
+    assert (pair.original, pair.edited) == (OLD, NEW)
+
+
+def test_there_presents_a_rewrite_even_without_a_comma():
+    assert align("I like Mondays", "Moandays there I fixed it for you").edited == "Moandays"
+
+
+@pytest.mark.parametrize("reply", ["~~kiwi~~ plum", "Every good cook adds a pinch of salt first"])
+def test_a_rewrite_of_some_other_comment(reply):
+    assert align("Nobody asked.", f"> {reply}\n\nFTFY") is None

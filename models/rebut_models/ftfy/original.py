@@ -1,11 +1,12 @@
 """Which of the parent's sentences a rewrite is made from."""
 
+import re
 from collections import Counter
 
 from rapidfuzz import fuzz
 
 from rebut_models.ftfy.rewrite import Rewrite
-from rebut_models.ftfy.window import Parent, Window
+from rebut_models.ftfy.window import Parent
 from rebut_models.text.sentences import sentence_spans
 from rebut_models.text.styled import STRUCK
 from rebut_models.text.tokens import is_stop_word
@@ -16,8 +17,14 @@ _CHANCE_SCORE = 0.5  # a stop word or a faint likeness, which says less than the
 _FAINT_SCORE = 1.0  # less than one copied content word
 _ALIKE = 70  # per cent of the letters
 _LENGTH_RATIO = 0.7
+_HINT = 15  # what it is worth, in per cent of the letters, to end the parent or to hold a number likewise
 _MAX_RUN = 4
 _MAX_LETTERS = 500
+
+_DIGIT = re.compile(r"\d")
+_EDIT_LABEL = re.compile(r"edit ?\d?[:. -]+", re.IGNORECASE)
+_AFTERTHOUGHT = re.compile(rf"\(|{_EDIT_LABEL.pattern}", re.IGNORECASE)
+_OPENING_MARKS = ('"', "“", "(", "[")
 
 
 def find_original(parent: Parent, rewrite: Rewrite) -> Span:
@@ -28,12 +35,17 @@ def find_original(parent: Parent, rewrite: Rewrite) -> Span:
         by_chance = window.score < _CHANCE_SCORE and len(window.words) > 2
         if not window.matches or by_chance or likeness >= _ALIKE:
             return span
-    first, last = (_outermost_sentence(parent, window, step) for step in (-1, 1))
-    return parent.sentences[first][0], parent.sentences[last][1]
+    if _is_parallel(parent, rewrite):
+        return parent.sentences[0][0], parent.sentences[-1][1]
+    first, last = (_outermost_sentence(parent, rewrite, step) for step in (-1, 1))
+    start, (i, j) = parent.sentences[first][0], window.matches[0]
+    if j == 0 and _EDIT_LABEL.fullmatch(parent.text, start, parent.words[i].start):
+        start = parent.words[i].start
+    return start, parent.sentences[last][1]
 
 
 def _most_alike(parent: Parent, edited: str) -> tuple[float, Span]:
-    """The run that is closest letter by letter, of at most as many sentences as the rewrite has."""
+    """The likeliest run of at most as many sentences as the rewrite has, and how alike their letters are."""
     longest = min(len(sentence_spans(edited)), _MAX_RUN)
     sentences, edited = parent.sentences, edited[:_MAX_LETTERS].lower()
     runs = (
@@ -42,14 +54,39 @@ def _most_alike(parent: Parent, edited: str) -> tuple[float, Span]:
         for first, last in zip(sentences, sentences[n:], strict=False)
     )
     scored = ((fuzz.ratio(parent.text[slice(*run)].lower(), edited), run) for run in runs)
-    return max(scored, key=lambda candidate: candidate[0])
+    has_number = bool(_DIGIT.search(edited))
+    punch_line = max(
+        (end for start, end in sentences if not _AFTERTHOUGHT.match(parent.text, start)), default=0
+    )
+
+    def likelihood(candidate: tuple[float, Span]) -> float:
+        likeness, (start, end) = candidate
+        shares_number = has_number and bool(_DIGIT.search(parent.text, start, end))
+        return likeness + _HINT * ((end == punch_line) + shares_number)
+
+    return max(scored, key=likelihood)
 
 
-def _outermost_sentence(parent: Parent, window: Window, step: int) -> int:
+def _is_parallel(parent: Parent, rewrite: Rewrite) -> bool:
+    """Whether the rewrite answers the parent sentence for sentence, changing each one."""
+    window, content = rewrite.window, rewrite.content
+    spans = sentence_spans(content.written)
+    return (
+        rewrite.place is window
+        and len(spans) == len(parent.sentences)
+        and all(parent.words[i].sentence == window.words[j].sentence for i, j in window.matches)
+        and not any(parent.has_unchanged(content[start:end]) for start, end in spans)
+    )
+
+
+def _outermost_sentence(parent: Parent, rewrite: Rewrite, step: int) -> int:
     """The first (step -1) or last (step 1) sentence of the original.
 
-    A sentence that was changed in every word lies outside the window. It is known by its place and length.
+    A sentence that was changed in every word lies outside the window. It is known by its place, and by
+    its length or by opening with the same bracket or quotation mark.
     """
+    window, written = rewrite.place, rewrite.content.written
+    openings = [written[start] for start, _ in sentence_spans(written)] if window is rewrite.window else []
     (i, j), *inward = window.matches[::-step]
     if len(inward) > 1 and is_stop_word(parent.words[i].key):
         # One stop word is no reason to take in a sentence.
@@ -59,7 +96,11 @@ def _outermost_sentence(parent: Parent, window: Window, step: int) -> int:
     new_lengths = Counter(word.sentence for word in window.words)
     while window.words[j].style != STRUCK:  # what follows struck words replaces them, and nothing else
         shorter, longer = sorted((old_lengths[old + step], new_lengths[new + step]))
-        if not shorter or shorter + 1 < _LENGTH_RATIO * (longer + 1):
+        if not shorter:
+            break
+        mark = parent.text[parent.sentences[old + step][0]]
+        opens_alike = bool(openings) and mark in _OPENING_MARKS and mark == openings[new + step]
+        if not opens_alike and shorter + 1 < _LENGTH_RATIO * (longer + 1):
             break
         old, new = old + step, new + step
     return old

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from rebut_models.ftfy.marker import MARKER
 from rebut_models.text.markdown import Paragraph
@@ -13,7 +13,7 @@ from rebut_models.text.styled import Styled
 _FILLER = r"(?:t?here(?: (?:you|ya|we) go)?|ok(?:ay)?|so|and|now|just|also|i(?:['’]ve| have)?)"
 _LEAD_IN = re.compile(
     rf"(?:(?:^|(?<=[.!?\"”)] )|(?<=[.!?] {{2}}))(?:{_FILLER}\b[\s,.!:;-]*+){{1,4}}"
-    r"|(?:, there,? )?\bi ?|, there,? )?"
+    r"|(?:,? there,? )?\bi ?|, there,? )?"
     r"(?:[\s,(\[{<*#/~=|–—-]|(?<!\S)[\"'“‘])*+$",
     re.IGNORECASE,
 )
@@ -27,6 +27,9 @@ _AS_OBJECT = re.compile(
     re.IGNORECASE,
 )
 _AS_SUBJECT = re.compile(r"[\"'”’]? (?:means|meant|stands|is|was)\b")
+_REPORT = re.compile(
+    r"(?!.*here\b).*\b(?:i|just)\b", re.IGNORECASE
+)  # but "there, I fixed" presents a rewrite
 _WORD_BEFORE = re.compile(r"\w,? [\"'“‘]?$")
 _WORD_AFTER = re.compile(r"s?[\"'”’]?,? [a-z]")
 
@@ -38,6 +41,7 @@ class Passage:
     content: Styled
     quote_depth: int
     paragraph: int
+    """The items of a list count as one paragraph."""
     section: int
     """How many markers come before it."""
 
@@ -46,6 +50,8 @@ class Passage:
 class Marker:
     """What a marker's wording says about where the rewrite is."""
 
+    text: str
+    """As it is written, with the words and punctuation that belong to it."""
     announces: bool
     """It ends in a colon, so the rewrite follows."""
     doubtful: bool
@@ -68,9 +74,11 @@ def cut_at_markers(
     passages: list[Passage] = []
     markers: list[Marker] = []
 
+    numbers = [0, *accumulate(not (above.listed and below.listed) for above, below in pairwise(paragraphs))]
+
     def add(index: int, content: Styled) -> None:
         if (content := content.strip()).written:
-            passages.append(Passage(content, paragraphs[index].quote_depth, index, len(markers)))
+            passages.append(Passage(content, paragraphs[index].quote_depth, numbers[index], len(markers)))
 
     for index, line, found in lines:
         start = 0
@@ -81,10 +89,17 @@ def cut_at_markers(
             left, right = _with_trimmings(match)
             add(index, line[start : max(start, left)])
             announces = line.written[match.end() : right].rstrip().endswith((":", "->"))
-            markers.append(Marker(announces, doubtful=mention or _may_be_prose(match, left)))
+            doubtful = mention or _may_be_prose(match, left)
+            markers.append(Marker(line[left:right].text, announces, doubtful))
             start = right
         add(index, line[start:])
     return passages, markers
+
+
+def quoted_lines(passages: Sequence[Passage]) -> set[int]:
+    """The passages that quote someone else: those quoted deeper than the last one of their section."""
+    own_depth = {passage.section: passage.quote_depth for passage in passages}
+    return {n for n, passage in enumerate(passages) if passage.quote_depth > own_depth[passage.section]}
 
 
 def _lines(content: Styled) -> Iterator[Styled]:
@@ -108,7 +123,7 @@ def _is_mention(match: re.Match[str]) -> bool:
 def _may_be_prose(match: re.Match[str], left: int) -> bool:
     """Whether the marker may end a sentence ("people say FTFY"), or be a report ("I fixed it for you")."""
     line = match.string
-    is_report = " " in match[0] and re.search(r"(?i)\b(?:i|just)\b", line[left : match.start()])
+    is_report = " " in match[0] and _REPORT.match(line[left : match.start()])
     return bool(is_report or _AS_OBJECT.search(line, max(0, match.start() - _REACH), match.start()))
 
 

@@ -28,6 +28,8 @@ _ONLY_MENTIONED = -0.7  # every marker may be a word of a sentence
 _UNCHANGED = -1.2  # a faithful quotation, which earns nothing for what it copies
 _ENOUGH = 1.2
 
+_NO_COPY = 0.4  # less than one stop word earns
+_SENTENCE_WORDS = 8
 _MAX_CANDIDATES = 30
 
 _SIGNATURE = re.compile(r"[-–—~]{1,2} ?[^\W\d].{0,50}")  # whom a quotation is put down to
@@ -61,7 +63,15 @@ def find_rewrite(parent: Parent, passages: Sequence[Passage], markers: Sequence[
     content = without_long_context(content, parent)
     window = parent.find_window(content)
     place = _quoted_place(parent, passages[:first], content) if window.score < SURE_SCORE else None
+    if place is None and _is_of_another_text(window):
+        return None
     return Rewrite(content, window, place or window, parent.has_unchanged(content))
+
+
+def _is_of_another_text(window: Window) -> bool:
+    """Whether nothing is copied from the parent, though words are struck or there is a whole sentence."""
+    strikes = any(word.style == STRUCK for word in window.words)
+    return window.score < _NO_COPY and (strikes or len(window.words) >= _SENTENCE_WORDS)
 
 
 def _quoted_place(parent: Parent, earlier: Sequence[Passage], rewrite: Styled) -> Window | None:
@@ -129,7 +139,7 @@ def _continues(parent: Parent, inner: Passage, outer: Passage, step: int) -> boo
     upper, lower = [inner, outer][::step]
     if _SIGNATURE.fullmatch(lower.content.written) and upper.quote_depth >= lower.quote_depth:
         return True
-    if (inner.quote_depth > 0) != (outer.quote_depth > 0):
+    if inner.quote_depth != outer.quote_depth:
         return False
     own, other = parent.find_window(inner.content), parent.find_window(outer.content)
     is_copied = other.coverage >= CHANCE_COVERAGE or other.score >= SURE_SCORE

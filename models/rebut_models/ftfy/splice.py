@@ -13,6 +13,7 @@ from rebut_models.text.tokens import is_stop_word
 _ARTICLES = ("a", "an", "the")
 _CLAUSE_BREAK = re.compile(r"[,;:()\"“”–—…]|\.\.| - ")
 _FINAL = re.compile(r"(?<!\.)[.!?][\"'”’)]{0,3}$")
+_CARRIES_ON = re.compile(r"(?:(?:\.\.+|…) ?)?(?:and|or|but|because|unless|until|except) ")
 _FIRST_WORD = re.compile(r"[A-Z][a-z]*\b")
 
 
@@ -22,7 +23,8 @@ def find_replaced(parent: Parent, rewrite: Rewrite, original: Span) -> Span:
     inside = [word for word in parent.words if original[0] <= word.start < original[1]]
     matches = [(i, j) for i, j in window.matches if original[0] <= parent.words[i].start < original[1]]
     if not matches:
-        return original
+        last_word = inside[-1].end if inside else original[1]
+        return (last_word, last_word) if _CARRIES_ON.match(rewrite.content.text) else original
     (i, j), (last_i, last_j) = matches[0], matches[-1]
     # Each list runs outward from the outermost copied word, which comes first.
     before = [word for word in inside if word.start <= parent.words[i].start][::-1]
@@ -54,6 +56,8 @@ def splice(before: str, replaced: str, after: str, edited: str) -> str:
         after = re.sub(r"[.…!?\s]", "", after)
     if not edited[-1].isalnum():
         after = after.removeprefix(edited[-1])
+    if not replaced:
+        edited = " " + edited
     if replaced.count('"') % 2 and '"' not in edited:  # the partner of a replaced quotation mark goes too
         before, after = (
             (before, after.replace('"', "", 1)) if '"' in after else (before.replace('"', ""), after)

@@ -6,7 +6,7 @@ two copied words costs a little. A beam keeps the work per word constant, howeve
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from rebut_models.text.tokens import URL, USER, is_stop_word
 _STOP_WORD = 0.45
 _STRUCK = 1.5  # a factor: struck words are certain to come from the parent
 _RESPELLED = 0.9  # a factor, on top of the squared similarity
+_QUOTED = 0.8  # a factor: a reply more likely rewrites what the parent says than what it quotes
 _SAME_EDGE = 0.25  # a word that starts, or ends, a sentence on both sides
 _GAP_OPEN = 0.25
 _GAP_WORD = 0.02
@@ -100,12 +101,14 @@ def _unglue(styles: str, start: int, end: int) -> list[tuple[int, int]]:
 
 
 class Parent:
-    """A parent's plain text, indexed by sentence and word."""
+    """A parent's plain text, indexed by sentence and word. `quoted_lines` are those that are not its own."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, quoted_lines: Set[int] = frozenset()) -> None:
         self.text = text
         self.sentences = sentence_spans(text)
         self.words = read_words(Styled.of(text), self.sentences)
+        breaks = [match.start() for match in re.finditer("\n", text)]
+        self._quoted = [bisect_right(breaks, start) in quoted_lines for start, _ in self.sentences]
         self._places: dict[str, list[int]] = {}
         for i, word in enumerate(self.words):
             self._places.setdefault(word.key, []).append(i)
@@ -172,7 +175,7 @@ class Parent:
                 nearest.update(max(0, bisect_right(places, i) - 1) for i in landmarks)
                 places = [places[n] for n in sorted(nearest) if n < len(places)]
             for i in places:
-                yield i, weight * likeness
+                yield i, weight * likeness * (_QUOTED if self._quoted[self.words[i].sentence] else 1)
 
     def _respelled(self, key: str) -> list[tuple[list[int], float]]:
         """Where the parent has words that look like this one: typos and puns change only some letters."""

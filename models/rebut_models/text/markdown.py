@@ -26,6 +26,8 @@ class Paragraph:
     content: Styled
     quote_depth: int
     """How many quotes it stands in. A line that follows a quoted one without a gap is quoted too."""
+    listed: bool = False
+    """It is an item of a list."""
 
     @property
     def quoted(self) -> bool:
@@ -92,7 +94,8 @@ def _read_blocks(blocks: Sequence[Token]) -> Iterator[Paragraph]:
             case "inline" if row is not None:
                 row.append(_read_inline(block.children or []))
             case "inline":
-                yield Paragraph(Styled.join([Styled.of(number), _read_inline(block.children or [])]), depth)
+                content = Styled.join([Styled.of(number), _read_inline(block.children or [])])
+                yield Paragraph(content, depth, listed=blocks[index - 2].type == "list_item_open")
                 number = ""
 
 
