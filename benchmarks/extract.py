@@ -57,7 +57,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dump", type=Path)
     parser.add_argument("--second", type=Path, help="another month of about the same size")
-    parser.add_argument("--planted", type=Path, help="a JSON list of reply_id and parent_id that must be joined")
+    parser.add_argument(
+        "--planted", type=Path, help="a JSON list of reply_id and parent_id that must be joined"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -71,13 +73,13 @@ def main() -> None:
             ours.append(run.seconds - startups[-1])
         plain = pipe(args.dump, sys.executable, "-c", PLAIN_SCRIPT).seconds
         gigabytes = rebut.status(store=store).dumps[0].counts.bytes / 1e9
-        print(f"{gigabytes:.2f} GB, {args.dump.stat().st_size / 1e9:.2f} compressed; median (range) of {args.rounds}")
+        print(f"{gigabytes:.2f} GB; median (range) of {args.rounds} rounds")
         print(f"pipe, seconds: {summary(pipes)}")
         print(f"extract less start-up, seconds: {summary(ours)}; start-up: {summary(startups)}")
         print(f"extract / pipe: {summary([a / b for a, b in zip(ours, pipes, strict=True)])}")
         print(f"plain script, once: {plain:.2f} s, {plain / statistics.median(pipes):.1f} times the pipe")
         print(f"peak memory: {run.memory / 1e9:.2f} GB")
-        print(f"per GB read: {run.scratch / 1e6 / gigabytes:.0f} MB scratch, {folder_size(store) / 1e6 / gigabytes:.2f} MB kept")
+        print(f"kept per GB read: {folder_size(store) / 1e6 / gigabytes:.2f} MB")
         if args.planted:
             check_planted(store, args.planted)
         if args.second:
@@ -85,7 +87,9 @@ def main() -> None:
                 extract([args.dump, args.second], folder, n)[0].seconds - extract(tiny, folder, n)[0].seconds
                 for n in (1, 2)
             )
-            print(f"two dumps less start-up: {one:.1f} s on one worker, {two:.1f} s on two: {one / two:.2f} times")
+            print(
+                f"two dumps less start-up: {one:.1f} s on one worker, {two:.1f} s on two ({one / two:.2f}x)"
+            )
 
 
 if __name__ == "__main__":

@@ -17,14 +17,12 @@ class Measured:
     seconds: float
     memory: int
     """The peak resident bytes of any one process."""
-    scratch: int
-    """The peak size of the nameless files that its processes held open."""
     output: str
 
 
 def measure(*command: object) -> Measured:
     """Linux only: it reads /proc. The command must print little."""
-    started, memory, scratch, looked = time.perf_counter(), 0, 0, 0.0
+    started, memory, looked = time.perf_counter(), 0, 0.0
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         root = psutil.Process(process.pid)
         while True:
@@ -37,20 +35,14 @@ def measure(*command: object) -> Measured:
                     with suppress(psutil.Error, OSError):
                         family = [root, *root.children(recursive=True)]
                         memory = max(memory, *map(_peak_memory, family))
-                        scratch = max(scratch, sum(map(_nameless_bytes, family)))
     if process.returncode:
         sys.exit(f"{command} failed:\n{errors.decode()}")
-    return Measured(time.perf_counter() - started, memory, scratch, output.decode())
+    return Measured(time.perf_counter() - started, memory, output.decode())
 
 
 def _peak_memory(process: psutil.Process) -> int:
     _, found, rest = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")
     return 1024 * int(rest.split()[0]) if found else 0
-
-
-def _nameless_bytes(process: psutil.Process) -> int:
-    files = (descriptor.stat() for descriptor in Path(f"/proc/{process.pid}/fd").iterdir())
-    return sum(file.st_size for file in files if file.st_nlink == 0)
 
 
 def folder_size(folder: Path) -> int:

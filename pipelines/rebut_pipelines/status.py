@@ -26,7 +26,7 @@ def read_status(store: Store) -> Status:
     if latest is None:  # releases can be served without the rest of the store
         open_store(store)
     dumps = dump_statuses(store)
-    months = sorted({month for dump in dumps if dump.counts.comments for month in dump.months})
+    months = sorted({month for dump in dumps if "t1" in dump.kinds for month in dump.months})
     gaps = sorted({*month_range(months[0], months[-1])} - {*months}) if months else []
     return Status(
         store=store.location,

@@ -63,8 +63,7 @@ def show_extraction(extraction: Extraction, as_json: bool) -> None:
         ["in the store", "count"],
         [
             ["dumps", len(counts)],
-            ["comments read", sum(count.comments for count in counts)],
-            ["posts read", sum(count.posts for count in counts)],
+            ["lines read", sum(count.lines for count in counts)],
             ["malformed lines set aside", sum(count.malformed for count in counts)],
             ["FTFY replies", sum(part.rows for month in extraction.months for part in month.replies)],
             ["r/ChangeMyView rows", sum(part.rows for part in extraction.cmv)],
@@ -116,12 +115,12 @@ def show_status(status: "Status", as_json: bool) -> None:
     }
     folder = _shared_folder([dump.location for dump in status.dumps])
     print_table(
-        ["dump", "months", "records", "malformed", "FTFY", "CMV", "file"],
+        ["dump", "months", "lines", "malformed", "FTFY", "CMV", "file"],
         [
             [
                 dump.location.removeprefix(folder),
                 month_spans(dump.months),
-                dump.counts.comments + dump.counts.posts,
+                dump.counts.lines,
                 dump.counts.malformed,
                 dump.replies,
                 dump.cmv_rows,

@@ -48,8 +48,9 @@ class Part(Manifest):
 
 
 class LineCounts(Manifest):
-    comments: int
-    posts: int
+    lines: int
+    parsed: int
+    """Those that a byte search picked, and a sample of the rest."""
     malformed: int
     bytes: int
     """After decompression."""
@@ -62,16 +63,14 @@ class Scan(Manifest):
     sha256: str
     size: int
     counts: LineCounts
+    kinds: list[Kind]
     days: dict[str, int]
-    """Records by the day they were written."""
+    """Records by the day they were written, estimated from the sample."""
     months: list[str]
     """The months that it is a dump of."""
     subreddit: str | None
     """In lower case, if all its records are from one."""
     parts: list[Part]
-
-    def holds(self, kind: Kind) -> bool:
-        return bool(self.counts.comments if kind == "t1" else self.counts.posts)
 
     def rows(self, table: str) -> int:
         return sum(part.rows for part in self.parts if part.table == table)
@@ -87,6 +86,7 @@ class Input(Manifest):
     name: str
     sha256: str
     size: int
+    kinds: list[Kind]
     months: list[str]
     counts: LineCounts
 

@@ -30,21 +30,11 @@ class ExtractSettings(_Section):
         default=0.01,
         ge=0,
         le=1,
-        description="A dump fails when more than this share of its lines is malformed. "
-        "A file under 500 lines counts as 500.",
+        description="A dump fails when more than this share of the lines that are parsed is malformed. "
+        "Fewer than 500 lines count as 500.",
     )
     max_line_mb: int = Field(
         default=16, ge=2, description="A dump fails at a line longer than this many MiB."
-    )
-    scratch_dir: LocalPath | None = Field(
-        default=None,
-        description="A worker's local folder for scratch data. Default: the system's temporary folder.",
-    )
-    max_scratch_gb: float | None = Field(
-        default=None,
-        ge=0,
-        description="The most scratch space for one dump. One that needs more is read twice instead. "
-        "Default: what is free.",
     )
 
 

@@ -1,6 +1,9 @@
+import json
+import re
+
 import pytest
 
-from rebut_models.ftfy.marker import NEEDLES, has_marker
+from rebut_models.ftfy.marker import MARKER_BYTES, has_marker
 
 
 @pytest.mark.parametrize(
@@ -9,7 +12,7 @@ from rebut_models.ftfy.marker import NEEDLES, has_marker
 )
 def test_a_marker_is_found_and_holds_a_needle(text):
     assert has_marker(text)
-    assert any(needle in text.lower().encode() for needle in NEEDLES)
+    assert re.search(b"|".join(MARKER_BYTES), json.dumps(text).encode(), re.IGNORECASE)
 
 
 @pytest.mark.parametrize(

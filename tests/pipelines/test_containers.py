@@ -10,7 +10,8 @@ import zstandard
 
 from rebut import DumpError
 from rebut_pipelines.dumps.containers import decompress
-from rebut_pipelines.dumps.reader import read_blocks
+from rebut_pipelines.dumps.lines import split_lines
+from rebut_pipelines.dumps.parsing import parse
 from rebut_pipelines.dumps.sources import Source
 from support.dumps import CONTAINERS, chatter, lines, zst
 
@@ -24,8 +25,8 @@ def source(data):
 
 def ids(data, max_line_mb=16):
     bad = []
-    with read_blocks(source(data), max_line_mb, bad.append) as blocks:
-        found = [row.id for block in blocks for row in block.rows]
+    blocks = split_lines(decompress(source(data)), "the-dump", max_line_mb << 20)
+    found = [row.id for block in blocks for row in parse(block, block.starts(), bad.append)]
     assert not bad
     return found
 

@@ -96,12 +96,14 @@ def test_sigkill_at_each_stage(undisturbed, store, moment):
 
 @pytest.fixture(scope="module")
 def slow_dumps(tmp_path_factory):
-    """Long enough to be caught while they are read: a NUL on each line keeps them off the fast path."""
+    """Long enough to be caught while they are read: every line is a candidate, and none a reply."""
     folder = tmp_path_factory.mktemp("slow")
     files = [folder / "RC_2017-08", folder / "RC_2017-11"]
     for file in files:
         day = f"{file.name[3:]}-10"
-        file.write_bytes(lines(pair(day[5:7], day)) + lines(chatter(1000, day)).replace(b"\n", b"\0\n") * 120)
+        file.write_bytes(
+            lines(pair(day[5:7], day)) + lines(chatter(1000, day)).replace(b"writer", b"ftfy") * 200
+        )
     rebut.build(files, store=folder / "store", workers=1)
     return files, folder / "store"
 

@@ -2,13 +2,14 @@
 
 import random
 import shutil
+from collections import Counter
 
 import pyarrow.parquet as pq
 import pytest
 
 import rebut
-from rebut_pipelines.dumps import sources
-from rebut_pipelines.extract import parts
+from rebut_pipelines.dumps.reader import DumpReader
+from rebut_pipelines.extract import census, parts
 from support.dumps import KEEP_ALL, PARENT, REPLY, chatter, comment, pair, post, three_months, write
 from support.stores import dropped, rows, snapshot
 
@@ -22,10 +23,12 @@ def at_once(tmp_path_factory):
 
 @pytest.fixture
 def full_reads(monkeypatch):
-    """The names of the dumps that get read to their end."""
-    names, sha256 = [], sources.Source.sha256
+    """The names of the dumps that get decompressed, once for each time."""
+    names, blocks = [], DumpReader._blocks
     monkeypatch.setattr(
-        sources.Source, "sha256", lambda s: names.append(s.location.split("/")[-1]) or sha256(s)
+        DumpReader,
+        "_blocks",
+        lambda r, s, **more: names.append(s.location.split("/")[-1]) or blocks(r, s, **more),
     )
     return names
 
@@ -55,27 +58,19 @@ def test_the_author_key_and_the_paths_stay_out_of_the_version(at_once, dumps, st
     assert rebut.build(dumps, store=store, settings=KEEP_ALL).version == at_once[1].version
 
 
-def test_without_room_for_scratch_data_dumps_are_read_twice(at_once, store, full_reads):
-    files, _, expected = at_once
-    rebut.build(files, store=store, settings=KEEP_ALL | {"extract.max_scratch_gb": 0})
-    assert rows(store) == expected
-    assert full_reads.count("RC_2017-10.xz") == 2
-
-
-def test_scratch_space_that_runs_out_midway(dumps, store, full_reads):
-    write(dumps / "RC.zst", [*pair("1"), *chatter(3000)])
-    rebut.build(dumps, store=store, settings=KEEP_ALL | {"extract.max_scratch_gb": 1e-5})
-    assert (dropped(store), full_reads) == ({"r1": None}, ["RC.zst"] * 2)
-
-
 def test_a_new_month_reads_itself_and_the_month_before_once(at_once, store, full_reads):
     files = at_once[0]
     rebut.build([file for file in files if "-10" not in file.name], store=store)
-    assert sorted(full_reads) == sorted({*full_reads})
+    assert set(Counter(full_reads).values()) == {2}
     full_reads.clear()
     before = snapshot(store)
     rebut.build(files, store=store)
-    assert sorted(full_reads) == ["RC_2017-09.bz2", "RC_2017-10.xz", "RS_2017-09.zst", "RS_2017-10.ndjson"]
+    assert Counter(full_reads) == {
+        "RC_2017-09.bz2": 1,
+        "RS_2017-09.zst": 1,
+        "RC_2017-10.xz": 2,
+        "RS_2017-10.ndjson": 2,
+    }
     august = {path: time for path, time in before.items() if path.startswith("annotated/ftfy/2017-08")}
     assert august
     assert august.items() <= snapshot(store).items()
@@ -110,7 +105,7 @@ def test_a_subreddits_files_join_across_years_and_overlap_with_months(dumps, sto
     }
     full_reads.clear()
     rebut.extract(write(dumps / "dogs_comments", pair("2", "2016-02-02", subreddit="dogs")), store=store)
-    assert full_reads == ["dogs_comments"]
+    assert set(full_reads) == {"dogs_comments"}
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -220,3 +215,13 @@ def test_records_just_over_midnight_do_not_make_another_month(dumps, store):
         ["2017-08"],
         ["2017-08", "2017-11"],
     ]
+
+
+def test_past_the_start_of_a_dump_only_candidates_and_a_sample_are_parsed(dumps, store, monkeypatch):
+    monkeypatch.setattr(census, "_PARSED_WHOLE", 0)
+    parent, reply = pair("1", "2017-09-05")
+    write(dumps / "RC", [*chatter(610), reply, *chatter(610, "2017-09-05", "d"), parent])
+    (dump,) = rebut.build(dumps, store=store, settings=KEEP_ALL).inputs
+    assert (dump.counts.lines, dump.months) == (1222, ["2017-08", "2017-09"])
+    assert dump.counts.parsed < 10
+    assert dropped(store) == {"r1": None}

@@ -1,4 +1,4 @@
-"""The skim and the byte search against a plain parse of every line."""
+"""The byte searches against a plain parse of every line."""
 
 import json
 import random
@@ -8,9 +8,10 @@ import pytest
 
 from rebut_models.ftfy.marker import has_marker
 from rebut_pipelines.dumps.authors import AuthorKey
+from rebut_pipelines.dumps.lines import split_lines
+from rebut_pipelines.dumps.parsing import parse
 from rebut_pipelines.dumps.records import to_record
-from rebut_pipelines.dumps.search import cmv_rows, ftfy_replies
-from rebut_pipelines.dumps.skim import skim
+from rebut_pipelines.dumps.search import ContentSearch, IdSearch, is_cmv, is_ftfy_reply
 from support.dumps import at, comment, lines, post
 
 PIECES = [
@@ -44,14 +45,19 @@ PIECES = [
 ]
 
 
+def bare(record):
+    return str(record["id"]).removeprefix("t1_")
+
+
 def random_line(rng, number):
     text = "".join(rng.choices(PIECES, k=rng.randrange(4)))
-    record = (comment if rng.random() < 0.8 else post)(f"n{number}", text)
+    name = rng.choice([f"n{number}", f"t1_n{number}", number, f"{number}averyveryverylongid"])
+    record = (comment if rng.random() < 0.8 else post)(name, text)
     record["subreddit"] = rng.choice(["news", "changemyview", "ChangeMyView", "changemyviews", "ftfy", None])
     record["author_flair_text"] = rng.choice(PIECES)
     record["awards"] = [{"id": "award", "subreddit": "changemyview", "body": "FTFY"}]
     record = dict(rng.sample(list(record.items()), len(record)))
-    separators = rng.choice([(",", ":"), (", ", ": ")])
+    separators = rng.choice([(",", ":"), (", ", ": "), (" , ", " : ")])
     line = json.dumps(record, separators=separators, ensure_ascii=rng.random() < 0.5)
     line = line.replace("/", "\\/") if rng.random() < 0.3 else line
     return line.encode(errors="backslashreplace")
@@ -67,18 +73,24 @@ def test_byte_search_finds_what_a_plain_parse_finds(seed):
     cuts = sorted(rng.sample(range(1, len(data)), rng.choice([0, 3, 50, 2000])))
     chunks = [data[start:end] for start, end in pairwise([0, *cuts, len(data)])]
 
-    bad = []
-    blocks = list(skim(chunks, "dump", 1 << 20, bad.append))
-
+    blocks = list(split_lines(chunks, "dump", 1 << 20))
     records = [json.loads(line) for number, line in enumerate(whole) if number not in broken]
-    replies = [r["id"] for r in records if has_marker(r.get("body", ""))]
+
+    def parsed(choose, set_aside=lambda malformed: None):
+        return [row for block in blocks for row in parse(block, choose(block), set_aside)]
+
+    candidates = ContentSearch().candidates
+    replies = [bare(r) for r in records if has_marker(r.get("body", ""))]
     assert replies
-    assert [row.id for block in blocks for row in ftfy_replies(block)] == replies
-    assert [row.id for block in blocks for row in cmv_rows(block)] == [
-        r["id"] for r in records if (r["subreddit"] or "").lower() == "changemyview"
+    assert [row.id for row in parsed(candidates) if is_ftfy_reply(row)] == replies
+    assert [row.id for row in parsed(candidates) if is_cmv(row)] == [
+        bare(r) for r in records if (r["subreddit"] or "").lower() == "changemyview"
     ]
-    assert [name for block in blocks for name in block.ids.split()] == [r["id"] for r in records]
-    assert sum(block.posts for block in blocks) == sum("title" in r for r in records)
+    wanted = [bare(r) for r in records if rng.random() < 0.2]
+    assert [row.id for row in parsed(IdSearch([*wanted, "zzz"]).candidates)] == wanted
+
+    bad = []
+    assert [row.id for row in parsed(lambda block: block.starts(), bad.append)] == list(map(bare, records))
     assert [(m.line, data[m.offset : m.offset + m.size]) for m in bad] == [
         (number + 1, written[number]) for number in sorted(broken)
     ]
@@ -86,7 +98,8 @@ def test_byte_search_finds_what_a_plain_parse_finds(seed):
 
 def read(record):
     bad = []
-    found = [row for block in skim([lines([record])], "dump", 1 << 20, bad.append) for row in block.rows]
+    (block,) = split_lines([lines([record])], "dump", 1 << 20)
+    found = parse(block, [0], bad.append)
     return bad[0].reason if bad else to_record(found[0], AuthorKey("key"))
 
 

@@ -10,8 +10,8 @@ _SPELLED = rf"(?<![^\W_])(?a:fixed){_GAP}(?:that|it|this){_GAP}(?:for|4){_GAP}(?
 MARKER = re.compile(f"{_ACRONYM}|{_SPELLED}", re.IGNORECASE)
 _LINK = re.compile(r"(?:https?://|www\.)[^\s)\]]+", re.IGNORECASE)
 
-# Every match of MARKER holds one of these, once lower-cased. The scan searches bytes for them.
-NEEDLES = (b"fy", b"f.y", b"fixed")
+# Looser than MARKER, for JSON in any case, where a gap may be escapes. Most lines have the key `_prefixed"`.
+MARKER_BYTES = (rb"[tf]fy", rb"f\.t\.f\.y", rb'fixed[^"a-z][^"]{0,23}(?:that|it|this)[^"]{1,24}(?:for|4)')
 
 
 def has_marker(text: str) -> bool:

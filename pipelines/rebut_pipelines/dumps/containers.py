@@ -13,7 +13,7 @@ import zstandard
 from rebut_pipelines.dumps.sources import Source
 from rebut_schemas.errors import DamagedDumpError
 
-CHUNK_SIZE = 1 << 20
+CHUNK_SIZE = 1 << 19
 ZERO_RUN = bytes(4096)
 """More than padding or a stray NUL: a hole that a download has not filled."""
 
@@ -40,13 +40,17 @@ def _corrupt(source: Source, cause: object) -> DamagedDumpError:
     return damaged(source.location, f"is corrupt ({detail})", f"at or before byte {source.position:,}")
 
 
-def decompress(source: Source) -> Iterator[bytes]:
+def zstd_decoder() -> zstandard.ZstdDecompressor:
+    return zstandard.ZstdDecompressor(max_window_size=1 << 31)
+
+
+def decompress(source: Source, decoder: zstandard.ZstdDecompressor | None = None) -> Iterator[bytes]:
     """A dump's lines as UTF-8, in chunks of bounded size that may end anywhere."""
     head = source.peek(len(ZERO_RUN))
     if head == ZERO_RUN:
         raise _zeroed(source, 0)
     if head.startswith(_ZSTD_MAGIC) or _is_skippable(head):
-        chunks = _zstd(source)
+        chunks = _zstd(source, decoder or zstd_decoder())
     elif head[4:8] == _ZSTD_MAGIC:
         chunks = _zst_blocks(source)
     elif head.startswith(b"BZh"):
@@ -76,7 +80,13 @@ class _ZstdFrames:
         self._pieces = self._walk()
 
     def read(self, size: int) -> bytes:
-        return next(self._pieces, b"")
+        # Several blocks at once: each call from the decoder has to wait for the interpreter's lock.
+        pieces: list[bytes] = []
+        size = CHUNK_SIZE // 2
+        while size > 0 and (piece := next(self._pieces, b"")):
+            pieces.append(piece)
+            size -= len(piece)
+        return b"".join(pieces)
 
     def _take(self, size: int) -> bytes:
         data = self._source.read_exactly(size)
@@ -115,8 +125,7 @@ class _ZstdFrames:
             yield self._take(4)
 
 
-def _zstd(source: Source) -> Iterator[bytes]:
-    decoder = zstandard.ZstdDecompressor(max_window_size=1 << 31)
+def _zstd(source: Source, decoder: zstandard.ZstdDecompressor) -> Iterator[bytes]:
     try:
         with decoder.stream_reader(_ZstdFrames(source), read_across_frames=True) as reader:  # type: ignore[arg-type]
             while chunk := reader.read(CHUNK_SIZE):

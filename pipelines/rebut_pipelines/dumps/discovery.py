@@ -12,7 +12,8 @@ from pathlib import PurePosixPath
 import pyarrow.fs as pafs
 
 from rebut_pipelines.dumps.containers import decompress
-from rebut_pipelines.dumps.skim import Malformed, skim
+from rebut_pipelines.dumps.lines import split_lines
+from rebut_pipelines.dumps.parsing import Malformed, parse
 from rebut_pipelines.dumps.sources import is_http, open_source, reading, stat
 from rebut_schemas import layout
 from rebut_schemas.errors import DamagedDumpError, DumpError, InputError
@@ -62,9 +63,10 @@ def first_kind(file: DumpFile, max_line_mb: int) -> Kind | None:
         with open_source(file.location) as source:
             if not source.peek(1):
                 raise DumpError(f"{file.location} is not a Reddit dump: it is empty")
-            for block in skim(decompress(source), file.location, max_line_mb << 20, bad.append):
-                if block.rows:
-                    return "t1" if block.rows[0].body else "t3"
+            blocks = split_lines(decompress(source), file.location, max_line_mb << 20)
+            for block, start in ((each, start) for each in blocks for start in each.starts()):
+                if rows := parse(block, [start], bad.append):
+                    return "t1" if rows[0].body else "t3"
                 if len(bad) > 100:
                     break
     except DamagedDumpError:

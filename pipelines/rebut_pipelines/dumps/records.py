@@ -10,7 +10,7 @@ from msgspec import Raw
 from rebut_models.text.bots import author_kind
 from rebut_models.text.entities import undo_escapes
 from rebut_pipelines.dumps.authors import AuthorKey
-from rebut_pipelines.dumps.skim import Skim
+from rebut_pipelines.dumps.parsing import Fields
 
 _TAKEN_DOWN = re.compile(r"\s*\\?\[ ?(?:deleted|removed)(?: (?:by|in response to) [^\]]*| ?)\\?\]\s*", re.I)
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -34,11 +34,11 @@ class Record(TypedDict):
     removed: bool
 
 
-def full_id(row: Skim) -> str:
+def full_id(row: Fields) -> str:
     return f"t1_{row.id}" if row.body else f"t3_{row.id}"
 
 
-def to_record(row: Skim, key: AuthorKey) -> Record:
+def to_record(row: Fields, key: AuthorKey) -> Record:
     """Text that was taken down, and the author's name, go no further than this."""
     meta = _value(row.meta)
     meta = meta if isinstance(meta, dict) else {}
@@ -46,7 +46,7 @@ def to_record(row: Skim, key: AuthorKey) -> Record:
     removed = (
         (text if row.body else title) is None
         or any(_TAKEN_DOWN.fullmatch(part or "") for part in (title, text))
-        or bool(meta.get("was_deleted_later") or _value(row.removed_by_category))
+        or bool(meta.get("was_deleted_later") or (not row.body and _value(row.removed_by_category)))
     )
     author = text_of(row.author)
     author = None if author == "[deleted]" else author

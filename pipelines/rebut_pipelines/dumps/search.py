@@ -1,37 +1,63 @@
-"""The byte search that picks the few records worth decoding."""
+"""The byte searches that pick the few lines worth parsing.
+
+They are loose, because JSON's escapes hide word boundaries and nested objects repeat keys: parsing decides.
+Hyperscan outruns the decompressor, and leaves Python's lock to it meanwhile.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
+from itertools import repeat
 
-from msgspec import Raw
+import hyperscan
 
-from rebut_models.ftfy.marker import NEEDLES, has_marker
+from rebut_models.ftfy.marker import MARKER_BYTES, has_marker
+from rebut_pipelines.dumps.lines import Block
+from rebut_pipelines.dumps.parsing import Fields
 from rebut_pipelines.dumps.records import text_of
-from rebut_pipelines.dumps.skim import Block, Skim
 
-_MARKER_BYTES = re.compile(b"|".join(map(re.escape, NEEDLES)))
-_CMV_BYTES = re.compile(b'"changemyview"')
+_CMV = b'"changemyview"'
+_MARKER = re.compile(b"|".join(MARKER_BYTES), re.IGNORECASE)
 
-
-def ftfy_replies(block: Block) -> Iterator[Skim]:
-    """Bytes are searched loosely, because escapes hide word boundaries; the decoded text decides."""
-    for index in _matching(block.bodies, _MARKER_BYTES):
-        if has_marker(text_of(block.bodies[index]) or ""):
-            yield block.rows[index]
+_ID_VALUE = re.compile(rb'\s*:\s*"?(?:t[13]_)?([\w-]+)')
 
 
-def cmv_rows(block: Block) -> Iterator[Skim]:
-    for index in _matching([row.subreddit for row in block.rows], _CMV_BYTES):
-        yield block.rows[index]
+class _Patterns:
+    def __init__(self, patterns: list[bytes], flags: int) -> None:
+        self._database = hyperscan.Database()
+        self._database.compile(expressions=patterns, flags=flags)
+
+    def ends(self, block: Block) -> list[int]:
+        ends: list[int] = []
+        self._database.scan(block.data, lambda pattern, start, end, flags, context: ends.append(end))
+        return ends
 
 
-def _matching(values: list[Raw], pattern: re.Pattern[bytes]) -> Iterator[int]:
-    """One search of all the values. Valid JSON holds no NUL, so counting those tells which one matched."""
-    joined = b"\0".join(values).lower()
-    index = position = 0
-    while match := pattern.search(joined, position):
-        index += joined.count(b"\0", position, match.start())
-        yield index
-        position = joined.find(b"\0", match.end())
-        if position < 0:
-            return
+class ContentSearch:
+    def __init__(self) -> None:
+        self._patterns = _Patterns([*MARKER_BYTES, _CMV], hyperscan.HS_FLAG_CASELESS)
+
+    def candidates(self, block: Block) -> set[int]:
+        """The lines that may be FTFY replies, or from r/ChangeMyView."""
+        return block.starts_around(sorted(end - 1 for end in self._patterns.ends(block)))
+
+
+def is_ftfy_reply(row: Fields) -> bool:
+    return bool(_MARKER.search(bytes(row.body))) and has_marker(text_of(row.body) or "")
+
+
+def is_cmv(row: Fields) -> bool:
+    return bytes(row.subreddit).lower() == _CMV
+
+
+class IdSearch:
+    def __init__(self, ids: Iterable[str]) -> None:
+        """The ids are without prefix."""
+        self._keys = _Patterns([b'"id"'], 0)
+        self._wanted = {name.encode() for name in ids}
+
+    def candidates(self, block: Block) -> set[int]:
+        """The lines that may be the records with these ids."""
+        ends = self._keys.ends(block)
+        values = map(_ID_VALUE.match, repeat(block.data), ends)
+        hits = [end for end, value in zip(ends, values, strict=True) if value and value[1] in self._wanted]
+        return block.starts_around(hits)

@@ -1,6 +1,8 @@
 """Where a dump's bytes come from: a path, an object store or HTTP."""
 
 import hashlib
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Protocol
@@ -14,6 +16,7 @@ from rebut_schemas.manifests import DumpFile
 from rebut_schemas.store import cause_of, filesystem_of
 
 _READ_SIZE = 1 << 20
+_MOST_UNHASHED = 16
 
 
 class _Readable(Protocol):
@@ -65,50 +68,71 @@ def stat_if_reachable(location: str) -> DumpFile | None:
 class Source:
     """A dump's stored bytes, hashed and counted as they pass."""
 
-    def __init__(self, location: str, stream: _Readable, on_read: Callable[[int], None]) -> None:
+    def __init__(
+        self, location: str, stream: _Readable, on_read: Callable[[int], None], hashed: bool = True
+    ) -> None:
         self.location = location
         self.position = 0
         self._stream, self._on_read = stream, on_read
-        self._hash = hashlib.sha256()
-        self._ahead = b""
+        self._hash = hashlib.sha256() if hashed else None
+        self._unhashed: deque[bytes] = deque()
+        self._hashing = threading.Lock()
+        self._ahead = memoryview(b"")
 
     def peek(self, size: int) -> bytes:
         """The next bytes, which stay unread. Fewer only at the end."""
         while len(self._ahead) < size and (more := self._fetch()):
-            self._ahead += more
-        return self._ahead[:size]
+            self._ahead = memoryview(bytes(self._ahead) + more)
+        return bytes(self._ahead[:size])
 
     def read(self, size: int = -1) -> bytes:
         """Up to `size` bytes, or whatever is at hand. Empty only at the end."""
-        data = self._ahead or self._fetch()
-        data, self._ahead = (data, b"") if size < 0 else (data[:size], data[size:])
+        ahead = self._ahead or memoryview(self._fetch())
+        data = bytes(ahead if size < 0 else ahead[:size])
+        self._ahead = ahead[len(data) :]
         self.position += len(data)
         return data
 
     def read_exactly(self, size: int) -> bytes:
-        self.peek(size)
-        return self.read(size)
+        pieces = []
+        while size and (piece := self.read(size)):
+            pieces.append(piece)
+            size -= len(piece)
+        return b"".join(pieces)
 
     def unread(self, data: bytes) -> None:
-        self._ahead = data + self._ahead
+        self._ahead = memoryview(data + self._ahead)
         self.position -= len(data)
 
     def sha256(self) -> str:
         """The hash of the whole file, reading whatever is left of it."""
+        assert self._hash is not None
         while self.read():
             pass
+        self.hash_pending()
         return self._hash.hexdigest()
+
+    def hash_pending(self) -> None:
+        """Another thread may call this, to take the hashing off the one that reads."""
+        with self._hashing:
+            while self._hash and self._unhashed:
+                self._hash.update(self._unhashed.popleft())
 
     def _fetch(self) -> bytes:
         with reading(self.location):
             data = self._stream.read(_READ_SIZE)
-        self._hash.update(data)
+        if self._hash:
+            self._unhashed.append(data)
+            if len(self._unhashed) > _MOST_UNHASHED:
+                self.hash_pending()
         self._on_read(len(data))
         return data
 
 
 @contextmanager
-def open_source(location: str, on_read: Callable[[int], None] = lambda size: None) -> Iterator[Source]:
+def open_source(
+    location: str, on_read: Callable[[int], None] = lambda size: None, *, hashed: bool = True
+) -> Iterator[Source]:
     with ExitStack() as stack:
         with reading(location):
             stream: _Readable
@@ -123,4 +147,4 @@ def open_source(location: str, on_read: Callable[[int], None] = lambda size: Non
                 stream = stack.enter_context(
                     filesystem.open_input_stream(path, compression=None, buffer_size=buffer)
                 )
-        yield Source(location, stream, on_read)
+        yield Source(location, stream, on_read, hashed)

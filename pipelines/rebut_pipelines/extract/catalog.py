@@ -9,13 +9,11 @@ from rebut_pipelines.dumps.sources import stat
 from rebut_pipelines.extract.parts import WANTED
 from rebut_schemas import layout
 from rebut_schemas.keys import key_of
-from rebut_schemas.manifests import DumpFile, Kind, KnownDump, Part, Scan
+from rebut_schemas.manifests import DumpFile, KnownDump, Part, Scan
 from rebut_schemas.store import Store
 
 LOGIC_VERSION = 1
 """Rises when the same dump would give other raw rows."""
-
-KINDS: tuple[Kind, ...] = ("t1", "t3")
 
 
 def known_path(location: str) -> str:
@@ -40,7 +38,7 @@ def questions(holder: Scan, asker: Scan) -> list[Part]:
     apart = len(holder.months) > 1 and holder.subreddit and asker.subreddit not in (None, holder.subreddit)
     if apart or holder.sha256 == asker.sha256:
         return []
-    tables, months = {WANTED[kind] for kind in KINDS if holder.holds(kind)}, set(holder.months)
+    tables, months = {WANTED[kind] for kind in holder.kinds}, set(holder.months)
     return [part for part in asker.parts if part.table in tables and part.month in months]
 
 

@@ -1,41 +1,58 @@
-"""What a dump is a dump of, told by its records and never by its name."""
+"""What a dump is a dump of, told by a sample of its records and never by its name."""
 
 from collections import Counter
 from datetime import date, timedelta
 
-import numpy as np
-
+from rebut_pipelines.dumps.lines import Block
+from rebut_pipelines.dumps.parsing import Fields
 from rebut_pipelines.dumps.records import text_of
-from rebut_pipelines.dumps.skim import Block
-from rebut_schemas.manifests import LineCounts
+from rebut_schemas.manifests import Kind, LineCounts
 from rebut_schemas.months import month_range
 
+_PARSED_WHOLE = 16 << 20
+_SAMPLE_EVERY = 128 << 10  # bytes
 _EPOCH, _DAY = date(1970, 1, 1), timedelta(days=1)
 _STRAY_SHARE = 0.01
+
+
+def sample(block: Block) -> set[int]:
+    """Every line at the start, which is all of a small or filtered file, and then a steady share."""
+    if block.offset < _PARSED_WHOLE:
+        return set(block.starts())
+    return block.starts_around(range(0, block.size, _SAMPLE_EVERY))
 
 
 class Census:
     def __init__(self) -> None:
         self.malformed = 0
-        self._records = self._posts = self._bytes = 0
+        self._lines = self._parsed = self._bytes = 0
         self._days: Counter[int] = Counter()
+        self._kinds: set[Kind] = set()
         self._subreddits: set[str] = set()
 
-    def add(self, block: Block) -> None:
-        self._records += len(block.rows)
-        self._posts += block.posts
+    def add(self, block: Block, sampled: list[Fields], others: list[Fields]) -> None:
+        """`others` were parsed for their content, so they say what is there but not how much of it."""
+        self._lines += block.lines
         self._bytes += block.size
-        days = (np.array([row.created_utc for row in block.rows]) // 86400).astype(np.int64)
-        found, counts = np.unique(days, return_counts=True)
-        self._days.update(dict(zip(found.tolist(), counts.tolist(), strict=True)))
+        self._parsed += len(sampled) + len(others)
+        for day, count in Counter([int(row.created_utc) // 86400 for row in sampled]).items():
+            self._days[day] += count if block.offset < _PARSED_WHOLE else count * block.lines // len(sampled)
+        for row in others:
+            self._days[int(row.created_utc) // 86400] += 0
+        rows = sampled + others
+        self._kinds.update(["t1" if row.body else "t3" for row in rows])
         if len(self._subreddits) < 2:
-            spellings = {bytes(row.subreddit): row.subreddit for row in block.rows}
+            spellings = {bytes(row.subreddit): row.subreddit for row in rows}
             self._subreddits.update(name.lower() for raw in spellings.values() if (name := text_of(raw)))
 
     @property
     def counts(self) -> LineCounts:
-        comments = self._records - self._posts
-        return LineCounts(comments=comments, posts=self._posts, malformed=self.malformed, bytes=self._bytes)
+        parsed = self._parsed + self.malformed
+        return LineCounts(lines=self._lines, parsed=parsed, malformed=self.malformed, bytes=self._bytes)
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return sorted(self._kinds)
 
     @property
     def days(self) -> dict[str, int]:
@@ -52,7 +69,7 @@ class Census:
         by_month = Counter[str]()
         for day, count in days.items():
             by_month[day[:7]] += count
-        main = {month for month, count in by_month.items() if count >= _STRAY_SHARE * self._records}
+        main = {month for month, count in by_month.items() if count >= _STRAY_SHARE * by_month.total()}
 
         def is_stray(day: str) -> bool:
             around = {f"{date.fromisoformat(day) + step:%Y-%m}" for step in (-_DAY, _DAY)}

@@ -8,7 +8,7 @@ from rebut_pipelines.dumps.sources import stat_if_reachable
 from rebut_pipelines.extract import parts
 from rebut_pipelines.extract.catalog import Catalog, known_path, read_known
 from rebut_schemas.errors import InputError
-from rebut_schemas.manifests import KnownDump, LineCounts
+from rebut_schemas.manifests import Kind, KnownDump, LineCounts
 from rebut_schemas.months import add_months
 from rebut_schemas.store import Store, resolve
 
@@ -16,6 +16,7 @@ from rebut_schemas.store import Store, resolve
 class DumpStatus(BaseModel):
     location: str
     sha256: str
+    kinds: list[Kind]
     months: list[str]
     counts: LineCounts
     replies: int
@@ -30,7 +31,7 @@ class DumpStatus(BaseModel):
 
 def dump_statuses(store: Store) -> list[DumpStatus]:
     catalog = Catalog.read(store)
-    commented = [scan for scan in catalog.scans.values() if scan.holds("t1")]
+    commented = [scan for scan in catalog.scans.values() if "t1" in scan.kinds]
     statuses = []
     for dump in catalog.known:
         scan = catalog.scans[dump.sha256]
@@ -41,6 +42,7 @@ def dump_statuses(store: Store) -> list[DumpStatus]:
             DumpStatus(
                 location=dump.file.location,
                 sha256=dump.sha256,
+                kinds=scan.kinds,
                 months=scan.months,
                 counts=scan.counts,
                 replies=scan.rows(parts.REPLIES),

@@ -15,7 +15,6 @@ from rebut_pipelines.dumps.sources import stat, stat_if_reachable
 from rebut_pipelines.extract.catalog import LOGIC_VERSION, Catalog, known_path, read_known
 from rebut_pipelines.extract.lookup import SearchDump
 from rebut_pipelines.extract.scan import ScanDump
-from rebut_pipelines.extract.scratch import scratch_room
 from rebut_pipelines.extract.summary import finish_extraction
 from rebut_pipelines.jobs.runner import Runner
 from rebut_pipelines.locking import open_store
@@ -28,7 +27,7 @@ from rebut_schemas.store import Store
 log = logging.getLogger("rebut")
 
 _WINDOW, _READER_MEMORY = 2 << 30, 1 << 30
-_BYTES_A_SECOND = 15e6  # of compressed input; between zstd's speed and bzip2's
+_BYTES_A_SECOND = 25e6  # of compressed input; between zstd's speed and bzip2's
 _KEPT_SHARE = 0.01  # of a compressed dump stays in the store, generously
 
 
@@ -54,8 +53,6 @@ class Request:
             if len(unlisted) == len(files):
                 raise InputError(f"{checksums} lists none of these dumps, such as {unlisted[0]}")
             log.warning("%s has no checksum for %s", checksums, ", ".join(unlisted))
-        if settings.scratch_dir:
-            scratch_room(settings)
         return cls(files, listed)
 
 
@@ -64,7 +61,7 @@ def extract(store: Store, request: Request, settings: ExtractSettings, runner: R
     job = _Job(store, request, settings, runner)
     new = job.new_files()
     _check_room(store, new)
-    # Comments first, and newest first: a dump that is scanned after its askers is not read a second time.
+    # Comments first, and newest first: a dump that is scanned after its askers needs no third read.
     new.sort(key=lambda file: file.name, reverse=True)
     job.read([file for file in new if request.files[file] != "t3"], search=False)
     job.read([file for file in new if request.files[file] == "t3"], search=not job.failures)
@@ -139,7 +136,9 @@ def _run(store: Store, runner: Runner, tasks: list[ScanDump | SearchDump]) -> No
     )
     # A window takes memory only as it fills, and dumps shrink to no less than a thirtieth.
     memory = _READER_MEMORY + min(_WINDOW, 30 * max(sizes))
-    runner.run(store, "extract", tasks, memory=memory, seconds=sum(sizes) / _BYTES_A_SECOND)
+    runner.run(
+        store, "extract", tasks, memory=memory, seconds=sum(task.weight for task in tasks) / _BYTES_A_SECOND
+    )
 
 
 def _forget_moved(store: Store) -> Catalog:

@@ -4,7 +4,6 @@ from collections import defaultdict
 
 from rebut_pipelines.extract import parts
 from rebut_pipelines.extract.catalog import (
-    KINDS,
     LOGIC_VERSION,
     Catalog,
     lookup_path,
@@ -81,7 +80,7 @@ def _open_questions(store: Store, holder: Scan, askers: list[Scan]) -> set[tuple
         (kind, month)
         for asker in askers
         for part in questions(holder, asker)
-        for kind in KINDS
+        for kind in holder.kinds
         if part.table == parts.WANTED[kind]
         for month in store.read_table(part.path)["reply_month"].unique().to_pylist()
     }
@@ -97,4 +96,11 @@ def _deleted_too_soon(catalog: Catalog, holder: Scan, askers: list[Scan]) -> str
 
 def _input(catalog: Catalog, scan: Scan) -> Input:
     name = min(file.name for file in catalog.files(scan))
-    return Input(name=name, sha256=scan.sha256, size=scan.size, months=scan.months, counts=scan.counts)
+    return Input(
+        name=name,
+        sha256=scan.sha256,
+        size=scan.size,
+        kinds=scan.kinds,
+        months=scan.months,
+        counts=scan.counts,
+    )
