@@ -83,13 +83,15 @@ def main() -> None:
         if args.planted:
             check_planted(store, args.planted)
         if args.second:
-            one, two = (
-                extract([args.dump, args.second], folder, n)[0].seconds - extract(tiny, folder, n)[0].seconds
-                for n in (1, 2)
-            )
-            print(
-                f"two dumps less start-up: {one:.1f} s on one worker, {two:.1f} s on two ({one / two:.2f}x)"
-            )
+            gains = []
+            for _ in range(args.rounds):
+                one, two = (
+                    extract([args.dump, args.second], folder, n)[0].seconds
+                    - extract(tiny, folder, n)[0].seconds
+                    for n in (1, 2)
+                )
+                gains.append(one / two)
+            print(f"two dumps, less start-up, speed-up of two workers over one: {summary(gains)}")
 
 
 if __name__ == "__main__":

@@ -162,7 +162,9 @@ def test_worker_processes_listen_on_loopback_and_give_the_same_rows(slow_dumps, 
     files, clean = slow_dumps
     with caught_reading(files, store) as (build, _, family):
         ports = [c for process in family for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
-        assert build.wait(timeout=200) == 0
+        errors = build.communicate(timeout=200)[1]
+    assert build.returncode == 0
+    assert "INFO" not in errors
     assert ports
     assert {port.laddr.ip.removeprefix("::ffff:") for port in ports} <= {"127.0.0.1", "::1"}
     assert rebut.manifest(store=store).datasets == rebut.manifest(store=clean).datasets

@@ -49,6 +49,11 @@ class AnnotateSlice:
         store.write_bytes(self.path, parquet_bytes(rows))
 
 
+def write_index(store: Store, month: AnnotatedMonth) -> None:
+    index = pa.concat_tables(store.read_table(path, _INDEX_COLUMNS) for path in month.files)
+    store.write_bytes(month.index, parquet_bytes(index))
+
+
 def annotate(store: Store, settings: AnnotateSettings, runner: Runner) -> Annotations:
     """The caller holds the store's lock."""
     extraction, classifier = read_extraction(store), load_classifier(settings)
@@ -74,8 +79,7 @@ def annotate(store: Store, settings: AnnotateSettings, runner: Runner) -> Annota
         runner.run(store, "annotate", tasks, memory=_WORKER_MEMORY, seconds=replies / _PAIRS_A_SECOND)
     for month in months:
         if month.index not in written:
-            index = pa.concat_tables(store.read_table(path, _INDEX_COLUMNS) for path in month.files)
-            store.write_bytes(month.index, parquet_bytes(index))
+            write_index(store, month)
 
     annotations = Annotations(
         extracted=extraction.key,
