@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from rebut.cli import corpus, demo, store, train
+from rebut.cli import corpus, demo, evidence, retrieval, store, train
 from rebut_schemas.errors import RebutError
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (demo.app, corpus.app, store.app):
+for commands in (demo.app, corpus.app, evidence.app, retrieval.app, store.app):
     app.add_typer(commands)
 app.add_typer(train.app, name="train")
 

@@ -21,7 +21,11 @@ RELEASES = "releases"
 LATEST = f"{RELEASES}/latest"
 SHARDS = f"{RELEASES}/shards"
 
-FOLDERS = (LEASES, WORK, RAW, ANNOTATED, RELEASES)
+INDEX = "index"
+RETRIEVED = "retrieved"
+MODELS = "models"
+
+FOLDERS = (LEASES, WORK, RAW, ANNOTATED, RELEASES, INDEX, RETRIEVED, MODELS)
 
 
 def release(version: str) -> str:

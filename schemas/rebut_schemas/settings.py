@@ -6,24 +6,21 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import yaml
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
+from rebut_schemas.cmv import CmvSettings
 from rebut_schemas.contrast import PRESETS, ContrastSettings
 from rebut_schemas.errors import SettingsError
-
-# Absolute, so that it means the same to a worker, and to a later run that repeats a release's settings.
-LocalPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
-
-
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+from rebut_schemas.evidence import IndexSettings
+from rebut_schemas.retrieval import RetrieveSettings
+from rebut_schemas.section import LocalPath, Section
 
 
-class ExtractSettings(_Section):
+class ExtractSettings(Section):
     """Reading dumps. None of these changes the rows of a dump that is accepted."""
 
     max_malformed_share: float = Field(
@@ -38,7 +35,7 @@ class ExtractSettings(_Section):
     )
 
 
-class AnnotateSettings(_Section):
+class AnnotateSettings(Section):
     """Aligning and classifying pairs."""
 
     classifier: LocalPath | None = Field(
@@ -55,7 +52,7 @@ class AnnotateSettings(_Section):
     )
 
 
-class ReleaseSettings(_Section):
+class ReleaseSettings(Section):
     """Choosing and splitting what is published."""
 
     threshold: float | None = Field(
@@ -88,13 +85,16 @@ class ReleaseSettings(_Section):
         return self
 
 
-class Settings(_Section):
+class Settings(Section):
     """All settings. A key is written `section.name`."""
 
     extract: ExtractSettings = ExtractSettings()
     annotate: AnnotateSettings = AnnotateSettings()
     release: ReleaseSettings = ReleaseSettings()
     contrast: ContrastSettings = ContrastSettings()
+    cmv: CmvSettings = CmvSettings()
+    index: IndexSettings = IndexSettings()
+    retrieve: RetrieveSettings = RetrieveSettings()
 
 
 def declared_settings() -> dict[str, FieldInfo]:

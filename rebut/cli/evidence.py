@@ -1,0 +1,5 @@
+"""The commands that index and search evidence."""
+
+import typer
+
+app = typer.Typer()
