@@ -225,3 +225,19 @@ def test_past_the_start_of_a_dump_only_candidates_and_a_sample_are_parsed(dumps,
     assert (dump.counts.lines, dump.months) == (1222, ["2017-08", "2017-09"])
     assert dump.counts.parsed < 10
     assert dropped(store) == {"r1": None}
+
+
+@pytest.mark.parametrize("left", [b"", b"Moved to the archive.\n"])
+def test_what_is_left_in_a_dumps_place_does_not_replace_its_rows(dumps, store, left):
+    august = write(dumps / "RC_2017-08", pair("1"))
+    rebut.extract(august, store=store)
+    august.write_bytes(left)
+    september = write(dumps / "RC_2017-09", [comment("r", REPLY, "2017-09-01", "t1_p")])
+    rebut.build(september, store=store, settings=KEEP_ALL)
+    assert dropped(store) == {"r1": None, "r": "parent_dump_deleted"}
+
+
+def test_comments_and_posts_saved_as_one_table(dumps, store):
+    records = [comment("r", REPLY, parent="t3_s", title=None), post("s", PARENT, body=None)]
+    rebut.build(write(dumps / "both.jsonl", records), store=store, settings=KEEP_ALL)
+    assert dropped(store) == {"r": None}

@@ -86,6 +86,9 @@ def _parse_line(line: bytes) -> list[Fields]:
             raise _BadLineError("no usable id")
         if not (row.body or row.title):
             raise _BadLineError("neither a body nor a title")
+        # A table of comments and posts together, saved again, gives each the other's fields as null.
+        if row.title and bytes(row.body) == b"null" and bytes(row.title) != b"null":
+            row.body = _ABSENT
         row.id = match[1]
     return rows
 

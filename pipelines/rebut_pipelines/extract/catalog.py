@@ -1,11 +1,12 @@
 """The dumps that a store knows, and which of them has yet to be searched for which."""
 
+import fnmatch
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
-from rebut_pipelines.dumps.sources import stat
+from rebut_pipelines.dumps.sources import stat_if_reachable
 from rebut_pipelines.extract.parts import WANTED
 from rebut_schemas import layout
 from rebut_schemas.keys import key_of
@@ -43,8 +44,10 @@ def questions(holder: Scan, asker: Scan) -> list[Part]:
 
 
 def read_known(store: Store) -> list[KnownDump]:
+    # A file manager leaves files of its own in any folder that it shows.
+    paths = fnmatch.filter(store.files(layout.KNOWN_DUMPS), f"{layout.KNOWN_DUMPS}/[!.]*.json")
     with ThreadPoolExecutor(8) as pool:
-        known = pool.map(lambda path: store.read(path, KnownDump), store.files(layout.KNOWN_DUMPS))
+        known = pool.map(lambda path: store.read(path, KnownDump), paths)
         return sorted(known, key=lambda dump: dump.file.location)
 
 
@@ -73,4 +76,4 @@ class Catalog:
 
     def readable_file(self, scan: Scan) -> DumpFile | None:
         """A file that still holds the dump, unchanged."""
-        return next((file for file in self.files(scan) if stat(file.location) == file), None)
+        return next((file for file in self.files(scan) if stat_if_reachable(file.location) == file), None)

@@ -5,13 +5,16 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
+from rich.filesize import decimal
+
 from rebut_pipelines.dumps.authors import AuthorKey, key_file
 from rebut_pipelines.dumps.checksums import check_checksum, read_checksums
-from rebut_pipelines.dumps.discovery import find_dumps
-from rebut_pipelines.dumps.sources import stat, stat_if_reachable
+from rebut_pipelines.dumps.discovery import find_dumps, first_kind
+from rebut_pipelines.dumps.sources import stat_if_reachable
 from rebut_pipelines.extract.catalog import LOGIC_VERSION, Catalog, known_path, read_known
 from rebut_pipelines.extract.lookup import SearchDump
 from rebut_pipelines.extract.scan import ScanDump
@@ -101,7 +104,7 @@ class _Job:
                     searches.append((file, holder, askers))
                 else:  # deleted, or replaced by another edition, which is then scanned
                     locations = {file.location for file in self.catalog.files(holder)} - self._scanned
-                    files = [*files, *filter(None, map(stat, sorted(locations)))]
+                    files = [*files, *filter(None, map(self._other_edition, sorted(locations)))]
                     self._scanned |= locations
         if not files and not searches:
             return False
@@ -117,6 +120,14 @@ class _Job:
             self.failures.append(error)
         self.catalog = _forget_moved(self._store)
         return True
+
+    def _other_edition(self, location: str) -> DumpFile | None:
+        """What is no dump, such as a file that was emptied to make room, does not replace one."""
+        if file := stat_if_reachable(location):
+            with suppress(InputError):
+                first_kind(file, self._settings.max_line_mb)
+                return file
+        return None
 
     def _checksums(self, file: DumpFile) -> set[str]:
         return self._request.checksums.get(file.name, set())
@@ -168,5 +179,5 @@ def _check_room(store: Store, files: list[DumpFile]) -> None:
     needed = _KEPT_SHARE * sum(file.size for file in files)
     if store.is_local and needed > (free := shutil.disk_usage(store.location).free):
         raise StoreError(
-            f"{store.location} has {free / 1e6:,.0f} MB free, and these dumps may need {needed / 1e6:,.0f} MB"
+            f"{store.location} has {decimal(free)} free, and these dumps may need {decimal(int(needed))}"
         )

@@ -89,8 +89,9 @@ def _open_questions(store: Store, holder: Scan, askers: list[Scan]) -> set[tuple
 def _deleted_too_soon(catalog: Catalog, holder: Scan, askers: list[Scan]) -> str:
     names = ", ".join(sorted(catalog.files(asker)[0].name for asker in askers))
     return (
-        f"{catalog.files(holder)[0].name} was deleted or moved before it was searched for the parents of "
-        f"replies in {names}. Those not found are dropped as parent_dump_deleted until it is added again."
+        f"{catalog.files(holder)[0].name} was deleted or moved, or is out of reach, and has not been "
+        f"searched for the parents of replies in {names}. "
+        "Those not found are dropped as parent_dump_deleted until it is added again."
     )
 
 
