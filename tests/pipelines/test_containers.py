@@ -8,7 +8,7 @@ import tracemalloc
 import pytest
 import zstandard
 
-from rebut import DumpError
+from rebut import DumpError, InputError
 from rebut_pipelines.dumps.containers import decompress
 from rebut_pipelines.dumps.lines import split_lines
 from rebut_pipelines.dumps.parsing import parse
@@ -115,3 +115,12 @@ def test_an_endless_line_is_refused_in_bounded_memory():
         assert tracemalloc.get_traced_memory()[1] < 30 * 2**20
     finally:
         tracemalloc.stop()
+
+
+def test_a_lack_of_memory_is_not_blamed_on_the_file():
+    class Starved:
+        def stream_reader(self, *args, **options):
+            raise zstandard.ZstdError("zstd decompress error: Allocation error : not enough memory")
+
+    with pytest.raises(InputError, match="cannot read the-dump: not enough memory"):
+        decompress(source(zst(DATA)), Starved())

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 import zstandard
 
 from rebut_pipelines.dumps.sources import Source
-from rebut_schemas.errors import DamagedDumpError
+from rebut_schemas.errors import DamagedDumpError, InputError
 
 CHUNK_SIZE = 1 << 19
 ZERO_RUN = bytes(4096)
@@ -131,6 +131,10 @@ def _zstd(source: Source, decoder: zstandard.ZstdDecompressor) -> Iterator[bytes
             while chunk := reader.read(CHUNK_SIZE):
                 yield chunk
     except zstandard.ZstdError as error:
+        if "not enough memory" in str(error):
+            raise InputError(
+                f"cannot read {source.location}: not enough memory for its zstd window, of up to 2 GiB"
+            ) from None
         raise _corrupt(source, error) from None
 
 
