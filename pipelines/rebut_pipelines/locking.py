@@ -2,6 +2,7 @@
 
 import logging
 import random
+import re
 import socket
 import threading
 import time
@@ -20,6 +21,7 @@ from rebut_schemas.store import Store, cause_of
 log = logging.getLogger("rebut")
 
 LEASE_SECONDS = 60.0
+_DRAFT = re.compile(rf"{re.escape(layout.WORK)}/[0-9a-f]{{32}}")  # of the marker, if a first run was killed
 _WAITING = "Another run is writing to %s; waiting for it."
 
 
@@ -53,8 +55,11 @@ def writing(store: Store, *, create: bool = False) -> Iterator[None]:
 
 
 def _holds_foreign_folders(store: Store) -> bool:
-    # In this order, because a run that is making the store right now writes its marker first.
+    if store.exists(layout.INFO):
+        return False
     taken = any(store.exists(folder) for folder in (layout.RAW, layout.ANNOTATED, layout.RELEASES))
+    taken = taken or not all(map(_DRAFT.fullmatch, store.files(layout.WORK)))
+    # Again, because a run may be making the store right now. It writes its marker first.
     return taken and not store.exists(layout.INFO)
 
 

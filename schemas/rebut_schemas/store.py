@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Self, TypeVar
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.fs as pafs
@@ -16,7 +17,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel, ValidationError
 
 from rebut_schemas import layout
-from rebut_schemas.errors import StoreError
+from rebut_schemas.errors import InputError, StoreError
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -30,9 +31,22 @@ def cause_of(error: Exception) -> str:
 def resolve(location: str | os.PathLike[str]) -> str:
     """An absolute path or a URL: what means the same on a worker with another working folder."""
     text = os.fspath(location)
-    if text.startswith("file://"):
-        text = pafs.FileSystem.from_uri(text)[1]
-    return text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text))
+    if text.startswith(("file:///", "file://localhost/")):
+        text = unquote(text.removeprefix("file://").removeprefix("localhost"))
+    scheme, is_url, rest = text.partition("://")
+    if is_url and scheme == "file":
+        raise InputError(f"{text} is not a whole path, which would start with file:///")
+    if is_url and not rest.partition("/")[0]:
+        raise InputError(f"{text} names no bucket or host")
+    text = text.rstrip("/") if is_url else os.path.abspath(os.path.expanduser(text))
+    if not is_utf8(text):
+        raise InputError(f"{text!a} has a name that is not UTF-8; rename it")
+    return text
+
+
+def is_utf8(path: str) -> bool:
+    """Whether Arrow and JSON can hold it. Python keeps a name's other bytes as lone surrogates."""
+    return not any("\ud800" <= character <= "\udfff" for character in path)
 
 
 def filesystem_of(location: str) -> tuple[pafs.FileSystem, str]:
@@ -59,6 +73,10 @@ def parquet_bytes(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", row_group_size=20_000)
     return bytes(sink.getvalue())
+
+
+def _json_bytes(manifest: BaseModel) -> bytes:
+    return manifest.model_dump_json(indent=1).encode() + b"\n"
 
 
 @dataclass(frozen=True)
@@ -132,11 +150,11 @@ class Store:
             temporary.unlink(missing_ok=True)
 
     def write(self, path: str, manifest: BaseModel) -> None:
-        self.write_bytes(path, manifest.model_dump_json(indent=1).encode() + b"\n")
+        self.write_bytes(path, _json_bytes(manifest))
 
     def update(self, path: str, manifest: BaseModel) -> None:
         """Write a manifest unless it stands as it is, so that a run with nothing to do changes nothing."""
-        if not self.exists(path) or self.read(path, type(manifest)) != manifest:
+        if not self.exists(path) or self.read_bytes(path) != _json_bytes(manifest):
             self.write(path, manifest)
 
     def add_parquet(self, folder: str, table: pa.Table) -> tuple[str, str, int]:

@@ -1,16 +1,22 @@
 """What counts as a dump, and what happens to one that is damaged."""
 
+import errno
 import functools
 import hashlib
 import http.server
+import os
+import shutil
 import threading
 
 import pyarrow.parquet as pq
 import pytest
 
 import rebut
-from support.dumps import chatter, lines, pair, three_months, write, zst
-from support.stores import rows, snapshot
+from rebut_pipelines.dumps.authors import AuthorKey, key_file
+from rebut_pipelines.ftfy.categories import read_categories
+from rebut_schemas.store import resolve
+from support.dumps import REPLY, chatter, comment, lines, pair, three_months, write, zst
+from support.stores import dropped, rows, snapshot
 
 
 def names(extraction):
@@ -61,6 +67,11 @@ def test_a_url(dumps, store):
     assert "secret" not in release.model_dump_json()
     assert not rebut.status(store=store).dumps[0].present
 
+    # A link that has died is a deleted dump: it does not stand in the way of the next month.
+    rebut.build(write(dumps / "RC_2017-09", [comment("r", REPLY, "2017-09-01", "t1_p")]), store=store)
+    assert set(rows(store)) == {"r1", "r"}
+    assert dropped(store)["r"] == "parent_dump_deleted"
+
 
 def test_a_cut_off_dump_publishes_nothing_and_the_others_are_kept(dumps, store):
     files = three_months(dumps)
@@ -104,11 +115,11 @@ def test_malformed_lines_are_set_aside_up_to_a_share(dumps, store, caplog):
 
 
 @pytest.mark.parametrize(
-    "form", ["{hash}  comments/{name}\n", "{hash} *{name}\r\n", "SHA256 ({name}) = {hash}"]
+    "form", ["{hash}  comments/{name}\n", "{hash} *{name}\r\n", "SHA256 ({name}) = {hash}", "{hash}\n"]
 )
 def test_checksums_are_verified_in_the_scan_and_afterwards(dumps, store, tmp_path, form):
     file = write(dumps / "RC_2017-08.zst", pair("1"))
-    right, wrong = tmp_path / "right", tmp_path / "wrong"
+    right, wrong = tmp_path / f"{file.name}.right", tmp_path / f"{file.name}.wrong"
     right.write_text(form.format(hash=hashlib.sha256(file.read_bytes()).hexdigest(), name=file.name))
     wrong.write_text(form.format(hash="0" * 64, name=file.name))
     for _ in range(2):
@@ -119,7 +130,98 @@ def test_checksums_are_verified_in_the_scan_and_afterwards(dumps, store, tmp_pat
         rebut.extract(write(dumps / "other", pair("2")), store=store, checksums=right)
 
 
-def test_a_folder_of_other_things_is_not_taken_over(dumps, store):
-    (store / "raw").mkdir(parents=True)
+@pytest.mark.parametrize("folder", ["raw", ".work"])
+def test_a_folder_of_other_things_is_not_taken_over(dumps, store, folder):
+    (store / folder).mkdir(parents=True)
+    (store / folder / "notes.txt").touch()
     with pytest.raises(rebut.StoreError, match="would overwrite"):
         rebut.extract(write(dumps / "RC", pair("1")), store=store)
+
+
+def test_a_store_whose_first_run_was_killed_at_once_is_taken(dumps, store):
+    (store / ".work").mkdir(parents=True)
+    (store / ".work" / ("0f" * 16)).touch()
+    assert names(rebut.extract(write(dumps / "RC", pair("1")), store=store)) == ["RC"]
+
+
+def test_what_cannot_be_read_in_a_folder_is_named_and_passed_over(dumps, store, caplog, monkeypatch):
+    write(dumps / "RC_2017-08", pair("1"))
+    (dumps / "loop").symlink_to(dumps)
+    (dumps / "RC_2017-09").symlink_to(dumps / "unmounted")
+    (dumps / os.fsdecode(b"caf\xe9.txt")).touch()
+    (dumps / "lost+found").mkdir()
+    scandir = os.scandir
+
+    def as_a_plain_user(path):
+        if str(path).endswith("lost+found"):
+            raise OSError(errno.EACCES, "denied", path)
+        return scandir(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", as_a_plain_user)
+        rebut.extract(dumps, store=store)
+    assert len(rebut.status(store=store).dumps) == 1
+    for cause in ("lost+found cannot be read", "RC_2017-09 leads to no file", "not UTF-8"):
+        assert cause in caplog.text
+
+
+def test_a_pipe_is_refused_as_one(dumps, store):
+    os.mkfifo(dumps / "pipe")
+    with pytest.raises(rebut.InputError, match="is a pipe"):
+        rebut.extract(dumps / "pipe", store=store)
+
+
+@pytest.mark.parametrize("location", ["file://dumps/RC", "s3://", "s3:///corpus", "/data/caf\udce9"])
+def test_a_location_that_leads_nowhere_is_refused(location):
+    with pytest.raises(rebut.InputError):
+        resolve(location)
+
+
+@pytest.mark.parametrize("url", ["file:///my dumps", "file:///my%20dumps/", "file://localhost/my dumps"])
+def test_a_file_url_is_its_path(url):
+    assert resolve(url) == "/my dumps"
+
+
+def test_a_key_file_saved_by_an_editor(tmp_path, monkeypatch):
+    monkeypatch.delenv("REBUT_AUTHOR_KEY")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    key = AuthorKey.find()
+    key_file().write_text(f"{key.secret}\r\n", "utf-8-sig")
+    assert AuthorKey.find() == key
+    key_file().write_text(key.secret, "utf-16")
+    with pytest.raises(rebut.SettingsError, match="not text in UTF-8"):
+        AuthorKey.find()
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "nba,Sports,Basketball\n",
+        "id,Subreddit,topic,subtopic\n7,nba,Sports,Basketball\n",
+        ",subreddit,topic,subtopic\n0,nba,Sports,Basketball\n",
+        "Subreddits\nBy topic, in 2017\nLevel 2,Level 1,Subreddit name\nBasketball,Sports,nba\n",
+    ],
+)
+def test_a_header_says_where_the_categories_are(tmp_path, table):
+    (tmp_path / "table.csv").write_text(table)
+    assert read_categories(tmp_path / "table.csv") == {"nba": ("Sports", "Basketball", None)}
+
+
+def test_a_bad_name_under_the_header_is_not_taken_for_a_title(tmp_path):
+    (tmp_path / "table.csv").write_text("subreddit,category\nworld news,General\nnba,Sports\n")
+    with pytest.raises(rebut.InputError, match="line 2: 'world news'"):
+        read_categories(tmp_path / "table.csv")
+
+
+def test_a_file_managers_litter_and_a_damaged_summary_do_not_stop_a_run(dumps, store):
+    extraction = rebut.extract(write(dumps / "RC", pair("1")), store=store)
+    for name in ("dumps/.DS_Store", "dumps/._0123.json", "dumps/desktop.ini", "extracted.json"):
+        (store / "raw" / name).write_bytes(b"\0\1")
+    assert rebut.extract(dumps, store=store) == extraction
+
+
+def test_room_is_checked_before_the_scan(dumps, store, monkeypatch):
+    usage = shutil.disk_usage(dumps)._replace(free=100)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    with pytest.raises(rebut.StoreError, match=r"has 100 bytes free, and these dumps may need 1\.\d kB"):
+        rebut.extract(write(dumps / "RC", chatter(800)), store=store)

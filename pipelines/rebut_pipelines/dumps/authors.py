@@ -32,11 +32,13 @@ class AuthorKey:
         try:
             if not path.exists():
                 _create(path)
-            secret = path.read_text().strip()
+            secret = path.read_text("utf-8-sig").strip()
         except OSError as error:
             raise SettingsError(
                 f"cannot use the author key {path}: {error.strerror}; set REBUT_AUTHOR_KEY instead"
             ) from None
+        except UnicodeDecodeError:
+            raise SettingsError(f"the author key {path} is not text in UTF-8; restore it") from None
         if not secret:
             raise SettingsError(f"the author key {path} is empty; restore it, or set REBUT_AUTHOR_KEY")
         return cls(secret)

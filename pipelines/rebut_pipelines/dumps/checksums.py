@@ -13,6 +13,7 @@ _FORMS = [
     re.compile(rf"{_HASH}\s+\*?(?P<name>.+)"),  # sha256sum
     re.compile(rf"SHA2?-?256 ?\((?P<name>.+)\) ?= {_HASH}"),  # BSD and OpenSSL
     re.compile(rf"(?P<name>.+?)\s+{_HASH}"),
+    re.compile(rf"{_HASH}(?P<name>)"),  # alone in a file that is named after the dump
 ]
 
 
@@ -26,7 +27,8 @@ def read_checksums(location: str | os.PathLike[str]) -> dict[str, set[str]]:
             match = next(filter(None, (form.fullmatch(line) for form in _FORMS)), None)
             if not match:
                 raise InputError(f"{location}, line {number}: expected a SHA-256 hash and a file name")
-            checksums.setdefault(re.split(r"[/\\]", match["name"])[-1], set()).add(match["hash"].lower())
+            path = match["name"] or os.path.splitext(location)[0]
+            checksums.setdefault(re.split(r"[/\\]", path)[-1], set()).add(match["hash"].lower())
     if not checksums:
         raise InputError(f"{location} lists no checksum")
     return checksums

@@ -6,7 +6,7 @@ import itertools
 import logging
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import PurePosixPath
 
 import pyarrow.fs as pafs
@@ -18,7 +18,7 @@ from rebut_pipelines.dumps.sources import is_http, open_source, reading, stat
 from rebut_schemas import layout
 from rebut_schemas.errors import DamagedDumpError, DumpError, InputError
 from rebut_schemas.manifests import DumpFile, Kind
-from rebut_schemas.store import filesystem_of, resolve
+from rebut_schemas.store import cause_of, filesystem_of, is_utf8, resolve
 
 log = logging.getLogger("rebut")
 
@@ -80,19 +80,25 @@ def _expand(location: str) -> list[DumpFile]:
     with reading(location):
         paths = [] if is_http(location) else _below(location)
         if paths is None:
-            matches = _matches(location)
+            matches = _matches(location) if glob.has_magic(location) else []
+            if not matches and os.path.exists(location):
+                raise InputError(f"{location} is a pipe or a device; a dump is read twice, so give the file")
             if not matches:
                 cause = "nothing matches" if glob.has_magic(location) else "no such file or folder"
                 raise InputError(f"{location}: {cause}")
-            paths = [path for match in matches for path in _below(match) or [match]]
+            paths = [path for match in matches for path in (is_utf8(match) and _below(match)) or [match]]
     if is_http(location):
         raise InputError(f"{location}: the server has no such file")
     files = []
     for path in paths:
         if path.lower().endswith(_STILL_ARRIVING):
             log.warning("Passed over: %s is still being downloaded", path)
+        elif not is_utf8(path):
+            log.warning("Passed over: %a has a name that is not UTF-8", path)
         elif file := stat(path):
             files.append(file)
+        elif not os.path.exists(path):
+            log.warning("Passed over: %s leads to no file", path)
     return files
 
 
@@ -101,8 +107,12 @@ def _below(folder: str) -> list[str] | None:
     filesystem, root = filesystem_of(folder)
     if filesystem.get_file_info(root).type != pafs.FileType.Directory:
         return None
-    listing = filesystem.get_file_info(pafs.FileSelector(root, recursive=True))
-    paths = sorted(PurePosixPath(info.path).relative_to(root) for info in listing if info.is_file)
+    if "://" in folder:
+        listing = filesystem.get_file_info(pafs.FileSelector(root, recursive=True))
+        found = [info.path for info in listing if info.is_file]
+    else:
+        found = list(_walk(root))
+    paths = sorted(PurePosixPath(path).relative_to(root) for path in found)
     stores = [path.parent for path in paths if path.name == layout.INFO]
     ours = [store / name for store in stores for name in (layout.INFO, *layout.FOLDERS)]
     return [
@@ -110,6 +120,24 @@ def _below(folder: str) -> list[str] | None:
         for path in paths
         if not any(part.startswith(".") for part in path.parts) and not any(map(path.is_relative_to, ours))
     ]
+
+
+def _walk(root: str) -> Iterator[str]:
+    """Arrow's listing would fail on one closed folder, such as a disk's lost+found, and follow loops."""
+
+    def pass_over(error: OSError) -> None:
+        if error.filename == root:
+            raise error
+        log.warning("Passed over: %s cannot be read: %s", error.filename, cause_of(error))
+
+    seen = set()
+    for parent, folders, names in os.walk(root, onerror=pass_over, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (os.path.join(parent, name) for name in names)
 
 
 def _matches(pattern: str) -> list[str]:

@@ -12,24 +12,30 @@ Categories = dict[str, tuple[str | None, ...]]
 
 LEVELS = 3
 _NAME = re.compile(r"(?:/?r/)?([\w.:-]+)/?", re.IGNORECASE)
-_HEADINGS = {"subreddit", "subreddits", "subreddit_name", "name", "sub"}
+_HEADINGS = ("subreddit", "subreddits", "subreddit_name", "name", "sub")
+_LEVEL_HEADING = re.compile(r"(?:cat|category|level)_?(\d)")
 _PREAMBLE_LINES = 20
 
 
 def read_categories(path: Path) -> Categories:
-    """By lower-cased subreddit. Columns go by position, with or without a header; others are ignored."""
+    """By lower-cased subreddit. The levels follow the name, unless a header numbers them."""
     text = read_text(path)
     lines = [line for line in text.split("\n") if line.strip()]
     delimiter = max(",;\t|", key=lambda mark: sum(mark in line for line in lines))
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     categories: Categories = {}
+    columns = None
     try:
         for row in reader:
-            name, *rest = [cell.strip(" \t\ufeff\xa0") for cell in row] or [""]
+            cells = [cell.strip(" \t\ufeff\xa0") for cell in row]
+            if not categories and (headed := _header_columns(cells)):
+                columns = headed
+                continue
+            name, *rest = [cells[at] if at < len(cells) else "" for at in columns or range(1 + LEVELS)]
             levels = tuple(cell or None for cell in [*rest, *[""] * LEVELS][:LEVELS])
             match = _NAME.fullmatch(name)
-            above_table = not categories and reader.line_num <= _PREAMBLE_LINES and not match
-            if not any(levels) or (above_table and name) or (not categories and name.lower() in _HEADINGS):
+            above_table = not (columns or categories or match) and reader.line_num <= _PREAMBLE_LINES
+            if not any(levels) or (above_table and name):
                 continue
             if not match:
                 raise InputError(f"{path}, line {reader.line_num}: {name!r} is not a subreddit's name")
@@ -40,3 +46,15 @@ def read_categories(path: Path) -> Categories:
     if not categories:
         raise InputError(f"{path} has no rows of a subreddit followed by its categories")
     return categories
+
+
+def _header_columns(cells: list[str]) -> list[int] | None:
+    """Where the name and then each level is, if this row is a header."""
+    headings = ["_".join(cell.lower().split()) for cell in cells]
+    name = next((headings.index(heading) for heading in _HEADINGS if heading in headings), None)
+    if name is None or sum(map(bool, headings)) < 2:
+        return None
+    numbered = {int(m[1]): at for at, text in enumerate(headings) if (m := _LEVEL_HEADING.fullmatch(text))}
+    if numbered and sorted(numbered) == list(range(1, len(numbered) + 1)):
+        return [name, *(at for _, at in sorted(numbered.items()))]
+    return list(range(name, name + 1 + LEVELS))
