@@ -1,0 +1,1 @@
+"""ChangeMyView text: cleaning, topic signatures, sentence functions and filters."""
