@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from datetime import date
@@ -163,14 +164,33 @@ def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield f"{prefix}{key}", value
 
 
+def _unique(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    """Both parsers would let a repeated key silently replace the first."""
+    keys = [key for key, _ in pairs]
+    if repeated := [key for key in keys if keys.count(key) > 1]:
+        raise ValueError(f"{repeated[0]!r} is given twice")
+    return dict(pairs)
+
+
+class _YamlLoader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        _unique([(key.value, None) for key, _ in node.value])
+        return super().construct_mapping(node, deep)
+
+
+def _parse_yaml_or_json(text: str) -> Any:
+    is_json = text.lstrip().startswith("{") and '"' in text
+    return json.loads(text, object_pairs_hook=_unique) if is_json else yaml.load(text, _YamlLoader)
+
+
 def _read_config(config: str | Path | None) -> Mapping[str, Any]:
     if config is None:
         return {}
-    path = Path(config).expanduser()
+    path = Path(os.path.expanduser(config))
     try:
         data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))
-        parse = {".toml": tomllib.loads, ".json": json.loads}.get(path.suffix.lower(), yaml.safe_load)
+        parse = tomllib.loads if path.suffix.lower() == ".toml" else _parse_yaml_or_json
         values = parse(text) or {}
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None

@@ -62,9 +62,18 @@ def test_a_wrong_value_is_named(flags, message):
         load_settings(parse_assignments(flags))
 
 
-@pytest.mark.parametrize("text", [None, "release: [", "just words"])
+@pytest.mark.parametrize(
+    "text", [None, "release: [", "just words", "release:\n  threshold: 0.9\nrelease:\n", '{"a": 1, "a": 2}']
+)
 def test_a_bad_file_gets_one_line(tmp_path, text):
     if text:
         (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(SettingsError, match=r"\A.*a\.yaml: .*\Z"):
         load_settings(config=tmp_path / "a.yaml")
+
+
+def test_odd_values_are_not_read_as_something_else():
+    assert load_settings({"release.categories": ""}).release.categories is None
+    assert load_settings({"release.categories": "~nobody9/table"}).release.categories.name == "table"
+    with pytest.raises(SettingsError, match="no meaning here"):
+        load_settings({"release.threshold": True})
