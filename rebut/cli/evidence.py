@@ -1,5 +1,88 @@
 """The commands that index and search evidence."""
 
+import json
+import logging
+import textwrap
+from typing import Annotated
+
 import typer
 
+from rebut import evidence
+from rebut.cli.options import Config, Json, Set, Store, Workers, read_settings
+from rebut.cli.output import Cell, print_table
+from rebut_schemas.evidence import Hit, IndexManifest
+
 app = typer.Typer()
+log = logging.getLogger("rebut")
+
+
+@app.command(epilog="Arguments after `--` go to Beam.")
+def index(
+    context: typer.Context,
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="SOURCE...", help="Files, folders, globs or URLs, optionally as NAME=PATH."),
+    ] = None,
+    remove: Annotated[
+        list[str] | None,
+        typer.Option("--remove", metavar="SOURCE", help="Take a source back, by name or by path."),
+    ] = None,
+    store: Store = None,
+    config: Config = None,
+    assignments: Set = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Add MediaWiki dumps, WARC files and JSONL articles to the evidence index."""
+    manifest = evidence.index(
+        sources or (),
+        remove=remove or (),
+        store=store,
+        settings=read_settings(config, assignments),
+        workers=workers,
+        beam_args=context.obj or (),
+    )
+    if as_json:
+        print(manifest.model_dump_json())
+    else:
+        show_index(manifest)
+
+
+@app.command()
+def search(
+    context: typer.Context,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="TEXT", help="Plain text. Put `--` before text that starts with a dash."),
+    ] = None,
+    source: Annotated[str | None, typer.Option("--source", help="Search this source alone.")] = None,
+    limit: Annotated[int, typer.Option("--limit", help="The most passages to give.")] = 10,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Find the passages of the evidence index that best match a text."""
+    if not (given := [*(words or ()), *(context.obj or ())]):
+        raise typer.BadParameter("give the text to search for", param_hint="TEXT")
+    hits = evidence.search(" ".join(given), store=store, source=source, limit=limit)
+    if not hits:
+        log.info("No passage matches.")
+    if as_json:
+        print(json.dumps([hit.model_dump() for hit in hits]))
+    else:
+        show_hits(hits)
+
+
+def show_index(manifest: IndexManifest) -> None:
+    print(f"Index {manifest.version} ({manifest.settings.backend})\n")
+    rows: list[list[Cell]] = []
+    for source, counts in manifest.counts.items():
+        dropped = "; ".join(f"{reason} {count:,}" for reason, count in counts.dropped.items())
+        rows.append([source, counts.articles, counts.passages, dropped])
+    print_table(["source", "articles", "passages", "dropped"], rows)
+
+
+def show_hits(hits: list[Hit]) -> None:
+    for rank, hit in enumerate(hits, 1):
+        lines = [f"{rank}. {hit.title or '(no title)'} [{hit.source}, {hit.score:.1f}]"]
+        lines += [f"   {line}" for line in (*filter(None, [hit.url]), *textwrap.wrap(hit.text, 100))]
+        print(*("".join(filter(str.isprintable, line)) for line in lines), "", sep="\n")

@@ -1,0 +1,85 @@
+"""What a search engine has to do, and the terms that every one of them is given."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Protocol
+
+from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
+
+from rebut_pipelines.jobs.lanes import Task
+from rebut_schemas.errors import SettingsError
+from rebut_schemas.evidence import Hit, IndexSettings
+from rebut_schemas.keys import key_of
+from rebut_schemas.store import Store
+
+LOGIC_VERSION = 1
+"""Rises when the same passages would be indexed under other terms."""
+
+Parts = dict[str, list[str]]
+
+
+@cache
+def analyzer() -> TextAnalyzer:
+    return (
+        TextAnalyzerBuilder(Tokenizer.simple())
+        .filter(Filter.remove_long(60))
+        .filter(Filter.lowercase())
+        .filter(Filter.ascii_fold())
+        .filter(Filter.stopword("english"))
+        .filter(Filter.custom_stopword(["s", "t"]))  # what an apostrophe cuts off
+        .filter(Filter.stemmer("english"))
+        .build()
+    )
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A file of passages, less those of duplicate articles: the unit in which an index is built."""
+
+    source: str
+    passages: str
+    duplicates: tuple[int, ...]
+    rows: int
+
+    @property
+    def key(self) -> str:
+        return key_of(LOGIC_VERSION, self.source, self.passages, self.duplicates)
+
+    def documents(self, store: Store) -> Iterator[tuple[dict[str, Any], str]]:
+        """Each passage's fields of a `Hit`, and the text that it is found by."""
+        duplicates = set(self.duplicates)
+        for batch in store.read_table(self.passages).to_batches(2000):
+            for row in batch.to_pylist():
+                if row.pop("article") not in duplicates:
+                    yield {**row, "source": self.source}, f"{row['title']}\n{row['text']}"
+
+
+class Backend(Protocol):
+    """A part never changes once it is built, so that the published index outlives a run that fails."""
+
+    def plan(self, shards: Sequence[Shard]) -> tuple[Parts, Sequence[Task]]:
+        """The parts that hold these shards, by source, and the tasks that are still needed to build them."""
+
+    def finish(self, parts: Parts, shards: Sequence[Shard]) -> None:
+        """Make the parts searchable, or fail if one is incomplete."""
+
+    def sweep(self, parts: Parts) -> None:
+        """Delete every other part of this store's."""
+
+    def top(self, parts: tuple[str, ...], terms: Sequence[str], count: int) -> list[Hit]:
+        """The best passages that have any of the terms, by BM25 over these parts together."""
+
+
+def backend_of(store: Store, settings: IndexSettings) -> Backend:
+    if settings.backend == "tantivy":
+        from rebut_pipelines.evidence.embedded import Tantivy
+
+        return Tantivy(store)
+    if settings.opensearch_url is None:
+        raise SettingsError("index.backend=opensearch needs the server's address in index.opensearch_url")
+    try:
+        from rebut_pipelines.evidence.opensearch import OpenSearch
+    except ModuleNotFoundError:
+        raise SettingsError("OpenSearch needs its client: pip install 'rebut[opensearch]'") from None
+    return OpenSearch(store, settings.opensearch_url)

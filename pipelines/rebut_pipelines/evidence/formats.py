@@ -1,0 +1,202 @@
+"""The articles in a MediaWiki dump, a WARC or a JSONL file. The format is told by the bytes."""
+
+import codecs
+import io
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+from urllib.parse import quote
+from xml.etree import ElementTree
+
+from warcio.archiveiterator import WARCIterator
+from warcio.exceptions import ArchiveLoadFailed
+from warcio.recordloader import ArcWarcRecord
+
+from rebut_models.evidence.prose import plain
+from rebut_models.evidence.webpage import read_webpage
+from rebut_pipelines.dumps.containers import ZERO_RUN, damaged, decompress
+from rebut_pipelines.dumps.sources import Source
+from rebut_schemas.errors import DumpError
+from rebut_schemas.evidence import DroppedArticle
+
+MAX_RECORD = 16 << 20
+
+_HEAD = 1 << 16
+_MEDIAWIKI = re.compile(rb"(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)?<mediawiki\b", re.DOTALL)
+_TEXT_KEYS = ("text", "maintext", "content", "body", "article")
+_MALFORMED_SHARE, _MALFORMED_ANYWAY = 0.01, 5
+
+
+class Article(NamedTuple):
+    title: str
+    url: str | None
+    body: str
+    wikitext: bool = False
+
+
+Records = Iterator[Article | DroppedArticle]
+
+
+class _Stream(io.RawIOBase):
+    """Chunks as a file, which is what parsers take."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = filter(None, chunks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
+
+
+def read_articles(source: Source) -> Records:
+    """Each record as an article, or as the reason that it is none."""
+    chunks, head = decompress(source), b""
+    while len(head) < _HEAD and (chunk := next(chunks, None)) is not None:
+        head += chunk
+    start = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    read: Callable[[io.BufferedReader[_Stream], str], Records]
+    if _MEDIAWIKI.match(start):
+        read, head = _mediawiki, start
+    elif start.startswith(b"WARC/"):
+        read, head = _warc, start
+    elif re.search(rb"^\s*\{.*\}\s*$|\A\{[ \t]*\"", start[:_HEAD], re.MULTILINE) and start[:1] not in b"[<":
+        read = _jsonl
+    else:
+        cause = "one article in JSON a line" if start else "it is empty"
+        raise _not_evidence(source.location, cause)
+    return read(io.BufferedReader(_Stream(itertools.chain([head], chunks)), _HEAD), source.location)
+
+
+def _not_evidence(location: str, cause: str) -> DumpError:
+    return DumpError(f"{location} is not a MediaWiki XML dump, a WARC or JSONL articles ({cause})")
+
+
+def _mediawiki(stream: "io.BufferedReader[_Stream]", location: str) -> Records:
+    events = ElementTree.iterparse(stream, ("start", "end"), ElementTree.XMLParser(encoding="utf-8"))
+    site, text = "", ""
+    try:
+        _, root = next(events)
+        for element in (element for event, element in events if event == "end"):
+            name = element.tag.rpartition("}")[2]
+            if name == "base":
+                site = (element.text or "").rpartition("/")[0]
+            elif name == "revision":  # a dump with history has the newest last
+                text = element.findtext("{*}text", "")
+                element.clear()
+            elif name == "page":
+                yield _wiki_page(element, text, site)
+                text = ""
+                root.clear()
+    except ElementTree.ParseError as error:
+        what = f"is cut off or corrupt ({str(error).partition(':')[0]})"
+        raise damaged(location, what, f"in line {error.position[0]:,}") from None
+
+
+def _wiki_page(page: ElementTree.Element, text: str, site: str) -> Article | DroppedArticle:
+    if page.findtext("{*}ns", "0").strip() != "0":
+        return DroppedArticle.OTHER_NAMESPACE
+    if page.find("{*}redirect") is not None or text[:100].lstrip().lower().startswith("#redirect"):
+        return DroppedArticle.REDIRECT
+    if len(text) > MAX_RECORD:
+        return DroppedArticle.TOO_LARGE
+    title = plain(page.findtext("{*}title", ""))
+    url = f"{site}/{quote(title.replace(' ', '_'), safe='/:(),')}" if site else None
+    return Article(title, url, text, wikitext=True)
+
+
+def _warc(stream: "io.BufferedReader[_Stream]", location: str) -> Records:
+    records, number = WARCIterator(stream, no_record_parse=True), 1
+    try:
+        for record in records:
+            # warcio takes a file that ends inside a record for a whole one.
+            if not record.rec_headers.get_header("Content-Length", "").isdigit():
+                raise EOFError
+            content = record.raw_stream
+            is_page = record.rec_type in ("response", "resource", "conversion")
+            page = _warc_page(records, record) if is_page else None
+            while content.read(_HEAD):
+                pass
+            if content.limit:
+                raise EOFError
+            if page:
+                yield page
+            number += 1
+    except (ArchiveLoadFailed, EOFError):
+        raise damaged(location, "is cut off or corrupt", f"in record {number:,}") from None
+
+
+def _warc_page(records: WARCIterator, record: ArcWarcRecord) -> Article | DroppedArticle:
+    url = record.rec_headers.get_header("WARC-Target-URI", "")
+    if record.length > MAX_RECORD:
+        return DroppedArticle.TOO_LARGE
+    record.http_headers = http = records.loader.load_http_headers(
+        record.rec_type, url, record.raw_stream, record.length
+    )
+    if http and http.get_statuscode() != "200":
+        return DroppedArticle.HTTP_STATUS
+    content_type = (http or record.rec_headers).get_header("Content-Type", "")
+    if content_type and "html" not in content_type.lower():
+        return DroppedArticle.NOT_HTML
+    page = record.content_stream().read(MAX_RECORD + 1)
+    if len(page) > MAX_RECORD:
+        return DroppedArticle.TOO_LARGE
+    title, text = read_webpage(page, content_type)
+    return Article(plain(title), plain(url) or None, text)
+
+
+def _jsonl(stream: "io.BufferedReader[_Stream]", location: str) -> Records:
+    good, bad, first_bad = 0, 0, ""
+    for number, line in enumerate(iter(lambda: stream.readline(MAX_RECORD + 1), b""), 1):
+        if ZERO_RUN in line:
+            raise damaged(location, "has a run of zeros, like an unfinished download,", f"in line {number:,}")
+        if len(line) > MAX_RECORD:
+            raise DumpError(f"{location}: line {number:,} is longer than {MAX_RECORD >> 20} MiB")
+        if not (text := _decode(line).strip("\ufeff\x1a \t\r\n")):
+            continue
+        try:
+            article = _json_article(json.loads(text, strict=False))
+        except (ValueError, RecursionError) as error:
+            invalid = isinstance(error, json.JSONDecodeError | RecursionError)
+            if invalid and not line.endswith(b"\n") and (good or not bad):
+                raise damaged(location, "is cut off", f"in line {number:,}") from None
+            bad, first_bad = bad + 1, first_bad or f"line {number:,} {'is not JSON' if invalid else error}"
+            if not good and bad > 100:
+                break
+        else:
+            good += 1
+            yield article
+    if not good:
+        raise _not_evidence(location, first_bad)
+    if bad > max(_MALFORMED_ANYWAY, _MALFORMED_SHARE * (good + bad)):
+        raise DumpError(f"{location}: {bad:,} of {good + bad:,} lines are malformed; {first_bad}")
+    yield from itertools.repeat(DroppedArticle.MALFORMED, bad)
+
+
+def _decode(line: bytes) -> str:
+    try:
+        return line.decode()
+    except UnicodeDecodeError:  # as Windows saves text
+        return line.decode("cp1252", "replace")
+
+
+def _json_article(record: object) -> Article:
+    values = {key.strip().lower(): value for key, value in record.items()} if isinstance(record, dict) else {}
+    if values.keys().isdisjoint(_TEXT_KEYS):
+        raise ValueError('has no "text"')
+
+    def first(*keys: str) -> str:
+        for value in map(values.get, keys):
+            if isinstance(value, list) and all(isinstance(paragraph, str) for paragraph in value):
+                value = "\n\n".join(value)
+            if value and isinstance(value, str | int):
+                return str(value).encode(errors="ignore").decode()  # JSON can hold half a character
+        return ""
+
+    return Article(plain(first("title", "headline")), plain(first("url", "link")) or None, first(*_TEXT_KEYS))
