@@ -1,7 +1,168 @@
 """Settings, schemas and manifests of retrieved evidence."""
 
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import pyarrow as pa
+from pydantic import Field, NonNegativeFloat
+
+from rebut_schemas import layout
+from rebut_schemas.manifests import Manifest, Shard
 from rebut_schemas.section import Section
+from rebut_schemas.tables import field
+
+RETRIEVAL_FORMAT = 1
+
+LATEST = f"{layout.RETRIEVED}/latest"
+SHARDS = f"{layout.RETRIEVED}/shards"
+PENDING = f"{layout.RETRIEVED}/pending"
+
+SYSTEM = "cmv_system"
+ORACLE = "cmv_oracle"
+
+
+def manifest_path(version: str) -> str:
+    return f"{layout.RETRIEVED}/{version}.json"
 
 
 class RetrieveSettings(Section):
     """Attaching evidence to ChangeMyView pairs."""
+
+    tagger: str = Field(
+        default="textblob",
+        description="`textblob`, or a spaCy pipeline by package name (`en_core_web_sm`) or folder.",
+    )
+    opinion_words: str = Field(
+        default="vader",
+        description="`vader`, `nltk` (Hu and Liu's lexicon), or a folder with Hu and Liu's two files.",
+    )
+    wordnet: str | None = Field(
+        default=None,
+        description="`nltk`, or a folder of WordNet's database. Unset, topic signatures are not expanded.",
+    )
+    query_words: int = Field(default=6, ge=1, description="Content words that make a sentence a query.")
+    question_words: int = Field(default=11, ge=1, description="The same for a question.")
+    distinct_words: int = Field(default=3, ge=1, description="How many of them must be distinct.")
+    per_source: int = Field(default=20, ge=1, le=1000, description="Hits for each query from each source.")
+    passages: int = Field(default=10, ge=1, description="The most passages that a row keeps.")
+    max_overlap: float = Field(
+        default=0.5,
+        ge=0,
+        le=1,
+        description="A passage is dropped if a better one has more than this share of its content words.",
+    )
+    stance_decay: float = Field(
+        default=0.5,
+        ge=0,
+        le=20,
+        description="An opinion word counts as its distance to the power of minus this.",
+    )
+    stance_threshold: float = Field(
+        default=5.0, ge=0, description="The magnitude that an opposing passage's stance must exceed."
+    )
+    ngram_weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = Field(
+        default=(0.5, 0.3, 0.2), description="The oracle's weights for covered 4-grams, trigrams and bigrams."
+    )
+
+
+class Fallback(StrEnum):
+    """What was done where the paper's method gives no passage. A row records the last that it needed."""
+
+    WHOLE_TEXT = "whole_text"
+    WEAK_STANCE = "weak_stance"
+    ANY_STANCE = "any_stance"
+    NO_PASSAGE = "no_passage"
+
+
+FALLBACKS = {
+    Fallback.WHOLE_TEXT: "No sentence is long enough for a query, so the whole text is the query.",
+    Fallback.WEAK_STANCE: "Fewer than three opposing passages pass the threshold, so it is lowered to 0.",
+    Fallback.ANY_STANCE: "The text has no stance, or no passage has the one wanted, so stance is ignored.",
+    Fallback.NO_PASSAGE: "Nothing on the topic was found. The memory is the statement's own keyphrases.",
+}
+
+_STRINGS = pa.list_(pa.string())
+_PASSAGE = pa.struct(
+    [*((name, pa.string()) for name in ("id", "source", "title", "url", "text")), ("stance", pa.float64())]
+)
+_THREAD = [
+    field("thread_id", pa.string(), "The post's id, with `t3_`."),
+    field("split", pa.string(), "The thread's split in the release."),
+    field("statement", pa.string(), "The post, as in `cmv`."),
+]
+_ARGUMENT = [
+    field("reply_id", pa.string(), "The reply's id, with `t1_`."),
+    field("paragraph", pa.int32(), "The paragraph's place in the reply."),
+    field("argument", pa.string(), "The target, as in `cmv`."),
+    field("sentences", _STRINGS, "Its sentences."),
+    field("functions", _STRINGS, "`content` or `filler`, for each sentence."),
+]
+_EVIDENCE = [
+    field("key", pa.string(), "A hash of what the evidence was retrieved from, by which it is reused."),
+    field("passages", pa.list_(_PASSAGE), "Best first: `id`, `source`, `title`, `url`, `text`, `stance`."),
+    field("keyphrases", _STRINGS, "The keyphrase memory, in lower case, in the order of the passages."),
+    field("fallback", pa.string(), "Null, or the fallback that was used."),
+]
+_SELECTED = field(
+    "selected",
+    pa.list_(pa.list_(pa.int32())),
+    "For each sentence, its keyphrases as indexes into the memory.",
+)
+
+RETRIEVED_DATASETS = {
+    SYSTEM: pa.schema([*_THREAD, *_EVIDENCE]),
+    ORACLE: pa.schema([*_THREAD, *_ARGUMENT, *_EVIDENCE, _SELECTED]),
+}
+FOUND = {SYSTEM: pa.schema(_EVIDENCE), ORACLE: pa.schema([*_EVIDENCE, _SELECTED])}
+"""The columns that retrieval makes. The others are copied from the release."""
+
+
+class Tally(Manifest):
+    """Sums over one split of one dataset. Words are tokens, punctuation included."""
+
+    rows: int = 0
+    statement_words: int = 0
+    argument_words: int = 0
+    passages: int = 0
+    keyphrases: int = 0
+    fallbacks: dict[str, int] = Field(default_factory=dict)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        sums = {name: value + getattr(other, name) for name, value in self if name != "fallbacks"}
+        names = sorted(self.fallbacks | other.fallbacks)
+        fallbacks = {name: self.fallbacks.get(name, 0) + other.fallbacks.get(name, 0) for name in names}
+        return Tally(**sums, fallbacks=fallbacks)
+
+
+class RetrievedMonth(Manifest):
+    month: str
+    key: str
+    shards: dict[str, list[Shard]]
+    """By dataset. Their paths are relative to the folder of retrievals."""
+    tallies: dict[str, dict[str, Tally]]
+    """By dataset, then split."""
+
+
+class Retrieval(Manifest):
+    """A published version of the evidence for a release's ChangeMyView pairs."""
+
+    format_version: int = RETRIEVAL_FORMAT
+    version: str
+    published: datetime
+    release: str
+    index: str
+    method: str
+    """A hash of all that decides the evidence for a given text: index, settings, resources and logic."""
+    code_version: str
+    logic_version: int
+    settings: dict[str, Any]
+    resources: dict[str, str | None]
+    """Each resource's hash, or null where its step was off."""
+    notes: list[str]
+    months: list[RetrievedMonth]
+
+    def tally(self, dataset: str, split: str | None = None) -> Tally:
+        """The sums over a dataset, or one split of it."""
+        parts = (part for month in self.months for part in month.tallies[dataset].items())
+        return sum((tally for name, tally in parts if split in (None, name)), Tally())

@@ -1,0 +1,149 @@
+"""From a statement to its passages and keyphrase memory, in the system and oracle set-ups of section 6.2."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import islice
+from typing import Protocol
+
+from rebut_models.retrieval.chunks import find_chunks
+from rebut_models.retrieval.keyphrases import choose_keyphrases, expand_signature
+from rebut_models.retrieval.language import Language
+from rebut_models.retrieval.oracle import rank_by_argument
+from rebut_models.retrieval.queries import sentence_queries, whole_query
+from rebut_models.retrieval.ranking import (
+    Candidate,
+    Hit,
+    Statement,
+    is_on_topic,
+    keep_diverse,
+    keep_stance,
+    rank_by_statement,
+)
+from rebut_models.retrieval.stance import Targets, stance_score
+from rebut_models.retrieval.words import Words, content_lemmas, words_of
+from rebut_models.text.sentences import split_sentences
+from rebut_schemas.retrieval import Fallback, RetrieveSettings
+
+# Passages that a worker remembers: about 2 KB each as words, and 10 KB as chunks.
+_READ = 100_000
+_TAGGED = 25_000
+_ENOUGH = 3  # fewer passages than this leave a memory of a handful of phrases
+
+
+class Searchable(Protocol):
+    @property
+    def sources(self) -> Iterable[str]: ...
+    def search(self, text: str, *, source: str | None = None, limit: int = 20) -> Sequence[Hit]: ...
+    def is_title(self, phrase: str) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Passage:
+    id: str
+    source: str
+    title: str | None
+    url: str | None
+    text: str
+    stance: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    passages: list[Passage]
+    keyphrases: list[str]
+    fallback: Fallback | None
+
+
+class Retriever:
+    def __init__(self, index: Searchable, language: Language, settings: RetrieveSettings) -> None:
+        self._index, self._language, self._settings = index, language, settings
+        self._words = lru_cache(_READ)(words_of)
+        self._chunks = lru_cache(_TAGGED)(partial(find_chunks, tagger=language.tagger))
+        self._is_title = lru_cache(_READ)(index.is_title)
+
+    def read(self, text: str, signature: Iterable[str]) -> Statement:
+        """Find the statement's keyphrases, and its own stance towards them."""
+        words, topic = words_of(text), frozenset(signature)
+        expanded = expand_signature(topic, self._language.wordnet)
+        keyphrases = choose_keyphrases(find_chunks(text, self._language.tagger), expanded, self._is_title)
+        targets = Targets(phrase.lemmas for phrase in keyphrases)
+        claim = next(iter(split_sentences(text)), "")
+        return Statement(
+            text=text,
+            words=words,
+            claim=claim,
+            claim_words=frozenset(content_lemmas(words_of(claim))),
+            signature=topic,
+            topic_words=expanded,
+            keyphrases=keyphrases,
+            targets=targets,
+            stance=self._stance(words, targets),
+        )
+
+    def system(self, statement: Statement) -> Evidence:
+        """Passages that oppose the statement, found from the statement alone."""
+        queries, fallback = self._queries(statement.text)
+        # The claim is the best query of all, and is usually too short to qualify.
+        candidates = self._candidates([whole_query(statement.claim), *queries], statement)
+        opposing = keep_stance(candidates, -statement.stance, self._settings.stance_threshold)
+        if len(opposing) < min(_ENOUGH, self._settings.passages):
+            opposing, fallback = keep_stance(candidates, -statement.stance, 0), Fallback.WEAK_STANCE
+        if not opposing:
+            opposing, fallback = candidates, Fallback.ANY_STANCE
+        return self._evidence(rank_by_statement(opposing, statement, self._chunks), statement, fallback)
+
+    def oracle(self, statement: Statement, argument: str, signature: Iterable[str]) -> Evidence:
+        """Passages that agree with the target argument, found from that argument."""
+        queries, fallback = self._queries(argument)
+        candidates, words = self._candidates(queries, statement), words_of(argument)
+        agreeing = keep_stance(candidates, self._stance(words, statement.targets), 0)
+        if not agreeing:
+            agreeing, fallback = candidates, Fallback.ANY_STANCE
+        ranked = rank_by_argument(agreeing, statement, words, set(signature), self._settings.ngram_weights)
+        return self._evidence(ranked, statement, fallback)
+
+    def _queries(self, text: str) -> tuple[list[str], Fallback | None]:
+        queries = sentence_queries(text, self._settings)
+        return (queries, None) if queries else ([whole_query(text)], Fallback.WHOLE_TEXT)
+
+    def _candidates(self, queries: Sequence[str], statement: Statement) -> list[Candidate]:
+        """Each query's best hits from each source, merged, less those that are off the topic."""
+        hits: dict[str, Hit] = {}
+        for source in sorted(self._index.sources):
+            for query in filter(None, dict.fromkeys(queries)):
+                for hit in self._index.search(query, source=source, limit=self._settings.per_source):
+                    hits.setdefault(hit.text, hit)
+        candidates = []
+        for hit in hits.values():
+            words = self._words(hit.text)
+            content = content_lemmas(words)
+            if is_on_topic(content, statement):
+                mentions = statement.targets.mentions(words)
+                stance = stance_score(
+                    words, mentions, self._language.opinion_words, self._settings.stance_decay
+                )
+                candidates.append(Candidate(hit, words, content, mentions, stance))
+        return candidates
+
+    def _stance(self, words: Words, targets: Targets) -> float:
+        return stance_score(
+            words, targets.mentions(words), self._language.opinion_words, self._settings.stance_decay
+        )
+
+    def _evidence(
+        self, ranked: Iterable[Candidate], statement: Statement, fallback: Fallback | None
+    ) -> Evidence:
+        kept = list(islice(keep_diverse(ranked, self._settings.max_overlap), self._settings.passages))
+        if not kept:
+            return Evidence([], [phrase.text for phrase in statement.keyphrases], Fallback.NO_PASSAGE)
+        chunks = (chunk for candidate in kept for chunk in self._chunks(candidate.hit.text))
+        memory = choose_keyphrases(chunks, statement.topic_words, self._is_title)
+        return Evidence(
+            list(map(_passage, kept)), list(dict.fromkeys(phrase.text for phrase in memory)), fallback
+        )
+
+
+def _passage(candidate: Candidate) -> Passage:
+    hit = candidate.hit
+    return Passage(hit.id, hit.source, hit.title, hit.url, hit.text, candidate.stance)

@@ -1,0 +1,1 @@
+"""The retrieve stage: evidence for a release's ChangeMyView pairs."""
