@@ -12,7 +12,8 @@ import pyarrow as pa
 from measure import REBUT, measure
 
 import rebut
-from rebut_pipelines.ftfy.annotate import write_index
+from rebut_pipelines.ftfy.selection import INDEX_COLUMNS
+from rebut_pipelines.release.indexes import write_index
 from rebut_schemas import layout
 from rebut_schemas.manifests import AnnotatedMonth
 from rebut_schemas.months import add_months, day_start
@@ -44,7 +45,7 @@ def inflate(store: Store, pairs: int) -> None:
             files.append(f"{layout.ANNOTATED_FTFY}/{month}-{start}.parquet")
             store.write_bytes(files[-1], parquet_bytes(pa.table(columns).cast(rows.schema)))
         months.append(AnnotatedMonth(month=month, key=month, files=files, index=f"{files[0]}.index"))
-        write_index(store, months[-1])
+        write_index(store, months[-1], INDEX_COLUMNS)
     store.write(layout.ANNOTATIONS, annotations.model_copy(update={"months": months}))
 
 

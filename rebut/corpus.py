@@ -1,7 +1,8 @@
 """Building corpora. The stages are imported on use, which keeps `import rebut` light.
 
 `settings` is a `Settings` or a mapping such as `{"release.threshold": 0.6}`. `workers` defaults to all the
-cores that memory allows. `beam_args` go to Beam as they are.
+cores that memory allows. `beam_args` go to Beam as they are. `refresh_background` fits the topic signatures'
+frozen background again, on all training threads.
 """
 
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rebut.arguments import Location, Locations, SettingsLike, as_list, as_settings
-from rebut_schemas.manifests import Annotations, Extraction, Release
+from rebut_schemas.manifests import AllAnnotations, Extraction, Release
 from rebut_schemas.store import Store
 
 if TYPE_CHECKING:
@@ -24,12 +25,15 @@ def build(
     workers: int | None = None,
     beam_args: Sequence[str] = (),
     checksums: Location | None = None,
+    refresh_background: bool = False,
 ) -> Release:
     """Extract, annotate and release. A dump is a file, folder, glob or URL."""
     from rebut_pipelines import stages
 
     runner = stages.Runner(workers, beam_args)
-    return stages.build(as_list(dumps), Store.at(store), as_settings(settings), runner, checksums)
+    return stages.build(
+        as_list(dumps), Store.at(store), as_settings(settings), runner, checksums, refresh_background
+    )
 
 
 def extract(
@@ -54,11 +58,13 @@ def annotate(
     settings: SettingsLike = None,
     workers: int | None = None,
     beam_args: Sequence[str] = (),
-) -> Annotations:
-    """Align and classify what has been extracted. No dump is read."""
+    refresh_background: bool = False,
+) -> AllAnnotations:
+    """Align, classify and label what has been extracted. No dump is read."""
     from rebut_pipelines import stages
 
-    return stages.annotate(Store.at(store), as_settings(settings), stages.Runner(workers, beam_args))
+    runner = stages.Runner(workers, beam_args)
+    return stages.annotate(Store.at(store), as_settings(settings), runner, refresh_background)
 
 
 def release(

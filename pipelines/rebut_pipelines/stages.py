@@ -3,16 +3,18 @@
 import os
 from collections.abc import Iterable
 
+from rebut_models.cmv.offensive import OffensiveWords
+from rebut_pipelines.cmv import annotate as annotate_cmv
 from rebut_pipelines.extract import inventory
 from rebut_pipelines.extract import stage as extract_stage
 from rebut_pipelines.extract.stage import Request
-from rebut_pipelines.ftfy import annotate as annotate_stage
+from rebut_pipelines.ftfy import annotate as annotate_ftfy
 from rebut_pipelines.ftfy.categories import read_categories
 from rebut_pipelines.jobs.runner import Runner
 from rebut_pipelines.locking import writing
 from rebut_pipelines.release import stage as release_stage
 from rebut_pipelines.release.reading import latest_version, read_release
-from rebut_schemas.manifests import Annotations, Extraction, Release
+from rebut_schemas.manifests import AllAnnotations, Extraction, Release
 from rebut_schemas.settings import Settings, load_settings
 from rebut_schemas.store import Store
 
@@ -29,23 +31,30 @@ def extract(
         return extract_stage.extract(store, request, settings.extract, runner)
 
 
-def annotate(store: Store, settings: Settings, runner: Runner) -> Annotations:
+def annotate(
+    store: Store, settings: Settings, runner: Runner, refresh_background: bool = False
+) -> AllAnnotations:
     with writing(store):
-        return annotate_stage.annotate(store, settings.annotate, runner)
+        return _annotate(store, settings, runner, refresh_background)
 
 
 def release(store: Store, settings: Settings, runner: Runner) -> Release:
     with writing(store):
-        return release_stage.release(store, settings.release, runner)
+        return release_stage.release(store, settings, runner)
 
 
 def build(
-    dumps: Iterable[Location], store: Store, settings: Settings, runner: Runner, checksums: Location | None
+    dumps: Iterable[Location],
+    store: Store,
+    settings: Settings,
+    runner: Runner,
+    checksums: Location | None,
+    refresh_background: bool = False,
 ) -> Release:
     request = Request.check(store, dumps, settings.extract, checksums)
     _check_resources(settings)
     with writing(store, create=True):
-        return _all_stages(request, store, settings, runner)
+        return _all_stages(request, store, settings, runner, refresh_background)
 
 
 def remove(
@@ -68,10 +77,19 @@ def _check_resources(settings: Settings) -> None:
     """What the later stages need is missed now, and not after hours of scanning."""
     if settings.release.categories:
         read_categories(settings.release.categories)
-    annotate_stage.load_classifier(settings.annotate).fetch()
+    OffensiveWords.load(settings.cmv.offensive_words)
+    annotate_ftfy.load_classifier(settings.annotate).fetch()
 
 
-def _all_stages(request: Request, store: Store, settings: Settings, runner: Runner) -> Release:
+def _annotate(store: Store, settings: Settings, runner: Runner, refresh_background: bool) -> AllAnnotations:
+    ftfy = annotate_ftfy.annotate(store, settings.annotate, runner)
+    cmv = annotate_cmv.annotate(store, settings.cmv, settings.release, runner, refresh_background)
+    return AllAnnotations(**dict(ftfy), cmv=cmv)
+
+
+def _all_stages(
+    request: Request, store: Store, settings: Settings, runner: Runner, refresh_background: bool = False
+) -> Release:
     extract_stage.extract(store, request, settings.extract, runner)
-    annotate_stage.annotate(store, settings.annotate, runner)
-    return release_stage.release(store, settings.release, runner)
+    _annotate(store, settings, runner, refresh_background)
+    return release_stage.release(store, settings, runner)

@@ -16,6 +16,13 @@ Checksums = Annotated[
     str | None,
     typer.Option("--checksums", help="A sha256sum file to verify the dumps against as they are read."),
 ]
+RefreshBackground = Annotated[
+    bool,
+    typer.Option(
+        "--refresh-background",
+        help="Fit the topic signatures' background again, and label all ChangeMyView pairs with it.",
+    ),
+]
 
 
 @app.command(epilog=_BEAM)
@@ -27,12 +34,19 @@ def build(
     config: Config = None,
     assignments: Set = None,
     workers: Workers = None,
+    refresh_background: RefreshBackground = False,
     as_json: Json = False,
 ) -> None:
     """Dumps in, a versioned release out: extract, annotate and release."""
     settings = read_settings(config, assignments)
     published = rebut.build(
-        dumps, store=store, settings=settings, workers=workers, beam_args=context.obj, checksums=checksums
+        dumps,
+        store=store,
+        settings=settings,
+        workers=workers,
+        beam_args=context.obj,
+        checksums=checksums,
+        refresh_background=refresh_background,
     )
     output.show_release(published, as_json)
 
@@ -63,13 +77,19 @@ def annotate(
     config: Config = None,
     assignments: Set = None,
     workers: Workers = None,
+    refresh_background: RefreshBackground = False,
     as_json: Json = False,
 ) -> None:
-    """Align and classify the extracted pairs, without reading a dump."""
+    """Align, classify and label the extracted pairs, without reading a dump."""
     settings = read_settings(config, assignments)
-    done = rebut.annotate(store=store, settings=settings, workers=workers, beam_args=context.obj)
-    summary = f"Months annotated: {len(done.months)}, with classifier {done.classifier.version}."
-    print(done.model_dump_json() if as_json else summary)
+    done = rebut.annotate(
+        store=store,
+        settings=settings,
+        workers=workers,
+        beam_args=context.obj,
+        refresh_background=refresh_background,
+    )
+    output.show_annotations(done, as_json)
 
 
 @app.command(epilog=_BEAM)

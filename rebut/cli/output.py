@@ -10,7 +10,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rebut_schemas.manifests import Extraction, Release
+from rebut_schemas.manifests import AllAnnotations, Extraction, Release
 from rebut_schemas.months import add_months
 
 if TYPE_CHECKING:
@@ -71,6 +71,20 @@ def show_extraction(extraction: Extraction, as_json: bool) -> None:
     )
 
 
+def show_annotations(done: AllAnnotations, as_json: bool) -> None:
+    if as_json:
+        print(done.model_dump_json())
+        return
+    if done.months or not done.cmv.months:
+        print(f"Months annotated: {len(done.months)}, with classifier {done.classifier.version}.")
+    if done.cmv.months:
+        background = done.cmv.background
+        print(
+            f"ChangeMyView months annotated: {len(done.cmv.months)}, with background {background.version} "
+            f"of {background.posts:,} posts and {background.replies:,} replies."
+        )
+
+
 def show_release(release: Release, as_json: bool) -> None:
     for note in release.notes:
         log.warning("%s", note)
@@ -79,7 +93,8 @@ def show_release(release: Release, as_json: bool) -> None:
         return
     print(f"Release {release.version}")
     for name, kept in release.datasets.items():
-        if everything := release.datasets.get(f"{name}_all"):
+        everything = release.datasets.get(f"{name}_all")
+        if everything and everything.rows:
             starts = {}
             if dates := kept.dates:
                 form = "from %Y-%m-%d %H:%M:%S" if dates.rule == "proportional" else "from %Y-%m-%d"
@@ -136,7 +151,10 @@ def show_status(status: "Status", as_json: bool) -> None:
             [
                 release.version,
                 f"{release.published:%Y-%m-%d %H:%M}",
-                ", ".join(f"{name} {dataset.rows:,}" for name, dataset in release.datasets.items()),
+                ", ".join(
+                    f"{name} {dataset.rows:,}" for name, dataset in release.datasets.items() if dataset.rows
+                )
+                or "none",
                 "latest" * (release.version == status.latest),
             ]
             for release in status.releases

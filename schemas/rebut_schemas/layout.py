@@ -1,4 +1,4 @@
-"""Where things are in a store. docs/store.md describes each."""
+"""Where things are in a store. docs/architecture.md describes each."""
 
 INFO = "rebut-store.json"
 LOCK = ".lock"
@@ -15,11 +15,14 @@ RAW_PARTS = f"{RAW}/parts"
 ANNOTATED = "annotated"
 ANNOTATIONS = f"{ANNOTATED}/ftfy.json"
 ANNOTATED_FTFY = f"{ANNOTATED}/ftfy"
+CMV_ANNOTATIONS = f"{ANNOTATED}/cmv.json"
+ANNOTATED_CMV = f"{ANNOTATED}/cmv"
 SHARD_LISTS = f"{ANNOTATED}/released"
 
 RELEASES = "releases"
 LATEST = f"{RELEASES}/latest"
 SHARDS = f"{RELEASES}/shards"
+BACKGROUNDS = f"{RELEASES}/backgrounds"
 
 INDEX = "index"
 RETRIEVED = "retrieved"

@@ -111,6 +111,8 @@ class Extraction(Manifest):
     inputs: list[Input]
     months: list[RawMonth]
     cmv: list[Part]
+    cmv_dumps: dict[str, list[str]] = {}
+    """For each month, the hashes of the dumps that those parts are from."""
     notes: list[str]
 
 
@@ -137,6 +139,40 @@ class Annotations(Manifest):
     settings: dict[str, Any]
     classifier: ClassifierInfo
     months: list[AnnotatedMonth]
+
+
+class FittedBackground(Manifest):
+    """What the topic signatures' background was fitted on."""
+
+    version: str
+    key: str
+    posts: int
+    replies: int
+    newest_post: int | None
+    """When it was written. No thread up to then may be held out."""
+    dumps: list[str]
+
+
+class CmvAnnotations(Manifest):
+    """The annotated ChangeMyView rows, by the month of their thread."""
+
+    extracted: str
+    logic_version: int
+    settings: dict[str, Any]
+    politics: ClassifierInfo
+    offensive_words: str
+    background: FittedBackground
+    months: list[AnnotatedMonth]
+    deltas: list[str]
+    """The files that list the root replies which won one."""
+    scored_too_early: list[str]
+    """The months whose scores are nearly all 1."""
+
+
+class AllAnnotations(Annotations):
+    """What annotate reports: FTFY's annotations, and ChangeMyView's."""
+
+    cmv: CmvAnnotations
 
 
 class Shard(Manifest):

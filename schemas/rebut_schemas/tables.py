@@ -4,6 +4,10 @@ from enum import StrEnum
 
 import pyarrow as pa
 
+from rebut_schemas.cmv import CMV, CMV_ALL
+from rebut_schemas.fields import field as field
+from rebut_schemas.fields import list_of as list_of
+
 SCHEMA_VERSION = 1
 SPLITS = ("train", "validation", "test")
 
@@ -39,14 +43,6 @@ DROP_REASONS = {
     Dropped.DUPLICATE: "An earlier pair has the same words on both sides.",
     Dropped.REPEATS_TRAINING: "It would be in validation or test, and one side is also a training sentence.",
 }
-
-
-def field(name: str, kind: pa.DataType, description: str) -> pa.Field:
-    return pa.field(name, kind, metadata={"description": description})
-
-
-def list_of(kind: pa.DataType) -> pa.DataType:
-    return pa.list_(pa.field("element", kind))  # Parquet's name for it, so that schemas read back equal
 
 
 _TEXT, _TOKENS = pa.string(), list_of(pa.string())
@@ -122,4 +118,4 @@ FINGERPRINTS = [
 ANNOTATED = pa.schema(_PAIR + _ALIGNMENT + FINGERPRINTS)
 FTFY_ALL = pa.schema(_PAIR + _RELEASED)
 FTFY = pa.schema(_PAIR + _RELEASED + _ALIGNMENT)
-DATASETS = {"ftfy": FTFY, "ftfy_all": FTFY_ALL}
+DATASETS = {"ftfy": FTFY, "ftfy_all": FTFY_ALL, "cmv": CMV, "cmv_all": CMV_ALL}

@@ -49,6 +49,7 @@ def finish_extraction(store: Store, catalog: Catalog) -> Extraction:
         inputs=sorted((_input(catalog, scan) for scan in catalog.scans.values()), key=lambda i: i.name),
         months=months,
         cmv=[part for held in sources.values() for part in held if part.table == parts.CMV],
+        cmv_dumps=_cmv_dumps(catalog),
         notes=notes,
     )
     store.update(layout.EXTRACTION, extraction)
@@ -73,6 +74,14 @@ def _months(sources: dict[str, list[Part]], unsearched: dict[str, set[Kind]]) ->
             copies = [part for _, part in found if part.table == parts.COPIES]
             months.append(RawMonth(month=month, key=key, replies=replies, copies=copies, unsearched=kinds))
     return months
+
+
+def _cmv_dumps(catalog: Catalog) -> dict[str, list[str]]:
+    dumps: defaultdict[str, list[str]] = defaultdict(list)
+    for sha256, scan in sorted(catalog.scans.items()):
+        for month in sorted({part.month for part in scan.parts if part.table == parts.CMV}):
+            dumps[month].append(sha256)
+    return dict(dumps)
 
 
 def _open_questions(store: Store, holder: Scan, askers: list[Scan]) -> set[tuple[Kind, str]]:

@@ -3,14 +3,14 @@
 import logging
 from dataclasses import dataclass
 
-import pyarrow as pa
-
 from rebut_models.contrast.classifier import Classifier
 from rebut_pipelines.extract.summary import read_extraction
 from rebut_pipelines.ftfy.join import joined
 from rebut_pipelines.ftfy.rows import annotate_rows
+from rebut_pipelines.ftfy.selection import INDEX_COLUMNS
 from rebut_pipelines.jobs.lanes import Progress
 from rebut_pipelines.jobs.runner import Runner
+from rebut_pipelines.release.indexes import write_index
 from rebut_schemas import layout
 from rebut_schemas.keys import key_of
 from rebut_schemas.manifests import AnnotatedMonth, Annotations, ClassifierInfo, RawMonth
@@ -23,7 +23,6 @@ LOGIC_VERSION = 1
 """Rises when the same raw rows and classifier would give other annotated rows."""
 
 _SLICE_ROWS = 1000
-_INDEX_COLUMNS = ["created_utc", "contrast_probability", "dropped", "original_hash", "rewritten_hash"]
 _WORKER_MEMORY = 1 << 30
 _PAIRS_A_SECOND = 100
 
@@ -47,11 +46,6 @@ class AnnotateSlice:
         )
         rows = annotate_rows(replies, parents, self.month.unsearched, self.classifier)
         store.write_bytes(self.path, parquet_bytes(rows))
-
-
-def write_index(store: Store, month: AnnotatedMonth) -> None:
-    index = pa.concat_tables(store.read_table(path, _INDEX_COLUMNS) for path in month.files)
-    store.write_bytes(month.index, parquet_bytes(index))
 
 
 def annotate(store: Store, settings: AnnotateSettings, runner: Runner) -> Annotations:
@@ -79,7 +73,7 @@ def annotate(store: Store, settings: AnnotateSettings, runner: Runner) -> Annota
         runner.run(store, "annotate", tasks, memory=_WORKER_MEMORY, seconds=replies / _PAIRS_A_SECOND)
     for month in months:
         if month.index not in written:
-            write_index(store, month)
+            write_index(store, month, INDEX_COLUMNS)
 
     annotations = Annotations(
         extracted=extraction.key,

@@ -5,27 +5,9 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rebut_schemas.manifests import Part, RawMonth
+from rebut_pipelines.extract.reading import one_of_each, read_parts
+from rebut_schemas.manifests import RawMonth
 from rebut_schemas.store import Store
-
-_PRECEDENCE = [("removed", "descending"), ("retrieved_utc", "descending")]
-
-
-def one_of_each(records: pa.Table) -> pa.Table:
-    """A removal mark wins, then the later retrieval. The other columns break ties, the keyed one last."""
-    rest = sorted(set(records.column_names) - {"id", "removed", "retrieved_utc", "author"})
-    order = [("id", "ascending"), *_PRECEDENCE, *((name, "descending") for name in [*rest, "author"])]
-    ranked = records.sort_by(order)
-    return ranked.take(pc.index_in(ranked["id"].unique(), ranked["id"]))
-
-
-def read_parts(store: Store, parts: list[Part]) -> pa.Table:
-    """With 64-bit offsets, since one month's text can pass 2 GB."""
-    table = pa.concat_tables(store.read_table(part.path) for part in parts)
-    wide = [
-        field.with_type(pa.large_string()) if field.type == pa.string() else field for field in table.schema
-    ]
-    return table.cast(pa.schema(wide))
 
 
 def joined(store: Store, month: RawMonth) -> tuple[pa.Table, pa.Table]:

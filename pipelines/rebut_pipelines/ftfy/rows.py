@@ -1,7 +1,5 @@
 """From joined records to annotated rows: align, classify, and name what rules a pair out."""
 
-import hashlib
-import re
 from collections.abc import Collection
 from typing import Any
 
@@ -13,6 +11,7 @@ from rebut_models.ftfy.marker import has_marker
 from rebut_models.ftfy.pair import Pair
 from rebut_models.text.bots import signed_by_bot
 from rebut_pipelines.dumps.records import Record
+from rebut_pipelines.release.fingerprints import fingerprint
 from rebut_schemas.tables import ANNOTATED, Dropped
 
 Row = dict[str, Any]
@@ -79,9 +78,3 @@ def _drop_reason(
     if pair is None:
         return Dropped.NO_REWRITE
     return None if differs_in_content(pair) else Dropped.STOP_WORDS_ONLY
-
-
-def fingerprint(text: str) -> int:
-    """Equal for texts with the same letters and digits, whatever their case, spacing and punctuation."""
-    letters = re.sub(r"[\W_]+", "", text.casefold()) or text
-    return int.from_bytes(hashlib.blake2b(letters.encode(), digest_size=8).digest())

@@ -1,27 +1,18 @@
 """Section 3.3: which annotated pairs are released, and in which split."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from rebut_pipelines.release.corpus import Selection
 from rebut_pipelines.release.splits import assign_splits, choose_dates
-from rebut_schemas.manifests import SplitDates
 from rebut_schemas.settings import ReleaseSettings
 from rebut_schemas.tables import SPLITS, Dropped
 
 FATES = [*SPLITS, *map(str, Dropped)]
-"""Each row ends in a split or is dropped for a reason. A fate is held as its index here."""
+INDEX_COLUMNS = ["created_utc", "contrast_probability", "dropped", "original_hash", "rewritten_hash"]
 
 _TRAIN = FATES.index("train")
-
-
-@dataclass(frozen=True)
-class Selection:
-    fates: NDArray[np.int8]
-    dates: SplitDates | None
 
 
 def select(index: pa.Table, threshold: float, newest_month: str, settings: ReleaseSettings) -> Selection:

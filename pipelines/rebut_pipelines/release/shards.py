@@ -1,11 +1,23 @@
 """A release's Parquet files. They are named by their content, so releases share those that did not change."""
 
-import pyarrow as pa
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rebut_pipelines.jobs.lanes import Progress
 from rebut_schemas import layout
-from rebut_schemas.manifests import Manifest, Shard
+from rebut_schemas.keys import key_of
+from rebut_schemas.manifests import AnnotatedMonth, Manifest, Shard
 from rebut_schemas.store import Store
-from rebut_schemas.tables import DATASETS
+from rebut_schemas.tables import DATASETS, SCHEMA_VERSION, SPLITS
+
+LOGIC_VERSION = 1
+"""Rises when the same annotated rows and settings would give another release."""
 
 _SHARD_BYTES = 64 << 20  # in memory; about a quarter of that on disk
 
@@ -14,6 +26,50 @@ class ShardList(Manifest):
     """One month's shards, remembered so that the next release need not write them again."""
 
     datasets: dict[str, list[Shard]]
+
+
+@dataclass(frozen=True)
+class WriteMonth(ABC):
+    """Writes one month of a corpus's two datasets. Its output is keyed by all its fields."""
+
+    corpus: str
+    month: AnnotatedMonth
+    fate_names: list[str]
+    fates: bytes
+
+    @abstractmethod
+    def batches(self, store: Store) -> Iterator[pa.Table]:
+        """The month's rows in order, with every column of both datasets."""
+
+    @property
+    def weight(self) -> float:
+        return len(self.fates)
+
+    @cached_property
+    def path(self) -> str:
+        values = (getattr(self, field.name) for field in fields(self))
+        inputs = [value.hex() if isinstance(value, bytes) else value for value in values]
+        return f"{layout.SHARD_LISTS}/{self.month.month}-{key_of(LOGIC_VERSION, SCHEMA_VERSION, inputs)}.json"
+
+    def run(self, store: Store, progress: Progress) -> None:
+        everything = ShardWriter(store, f"{self.corpus}_all", self.month.month, None)
+        kept = {split: ShardWriter(store, self.corpus, self.month.month, split) for split in SPLITS}
+        for rows in self.batches(store):
+            everything.add(rows)
+            for split, writer in kept.items():
+                writer.add(rows.filter(pc.equal(rows["split"], split)))
+            progress.advance(len(rows))
+        shards = [shard for writer in kept.values() for shard in writer.close()]
+        store.write(
+            self.path, ShardList(datasets={f"{self.corpus}_all": everything.close(), self.corpus: shards})
+        )
+
+    def with_fates(self, rows: pa.Table, start: int) -> pa.Table:
+        """Sets `split` and `dropped`. `start` is the first row's place in the month's annotated files."""
+        fates = np.frombuffer(self.fates, np.int8)[start : start + len(rows)]
+        reasons = pa.array([None if fate in SPLITS else fate for fate in self.fate_names]).take(fates)
+        splits = pa.array([fate if fate in SPLITS else None for fate in self.fate_names]).take(fates)
+        return rows.drop_columns("dropped").append_column("dropped", reasons).append_column("split", splits)
 
 
 class ShardWriter:

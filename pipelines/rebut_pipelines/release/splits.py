@@ -1,17 +1,24 @@
 """Where train ends and validation and test begin."""
 
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rebut_schemas.manifests import SplitDates
+from rebut_schemas.manifests import Extraction, SplitDates
 from rebut_schemas.months import day_start
 from rebut_schemas.settings import ReleaseSettings
 
 _FIRST_TEST_DAY = 21
 _LEAST_TRAIN_SHARE = 0.1
 _HELD_OUT_SHARE = 0.1  # each of validation and test, when splitting in proportion
+
+
+def newest_month(extraction: Extraction, months: Iterable[str]) -> str:
+    """Of a corpus's months, the last that a dump is of, and not merely strays into."""
+    found, dumped = set(months), {month for dump in extraction.inputs for month in dump.months}
+    return max(found & dumped or found, default="")
 
 
 def choose_dates(
@@ -21,9 +28,9 @@ def choose_dates(
     if settings.validation_start and settings.test_start:
         return SplitDates(
             rule="pinned",
-            validation_start=_midnight(settings.validation_start),
-            test_start=_midnight(settings.test_start),
-            test_end=_midnight(settings.test_end) + timedelta(days=1) if settings.test_end else None,
+            validation_start=midnight(settings.validation_start),
+            test_start=midnight(settings.test_start),
+            test_end=midnight(settings.test_end) + timedelta(days=1) if settings.test_end else None,
         )
     if not len(created):
         return None
@@ -51,5 +58,5 @@ def assign_splits(created: NDArray[np.int64], dates: SplitDates) -> NDArray[np.i
     return np.searchsorted(starts, created, side="right")
 
 
-def _midnight(day: date) -> datetime:
+def midnight(day: date) -> datetime:
     return datetime.combine(day, time(), UTC)

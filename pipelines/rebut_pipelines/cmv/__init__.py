@@ -1,0 +1,1 @@
+"""ChangeMyView pairs: from raw rows to the datasets `cmv` and `cmv_all`."""
