@@ -13,12 +13,19 @@ _LONGEST_SENTENCE = 200  # words; more is a table or a list that has lost its li
 _ENTITY = re.compile(r"&#?\w{2,10};")
 _INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]")
 # What other tools leave behind when they turn wikis and web pages into JSON.
-_BLOCK = re.compile(r"==++[^=\n]{1,120}+==++|</?(?:p|br|div|li|h[1-6]|blockquote)\b[^<>]{0,200}+>", re.I)
+_BLOCK = re.compile(
+    r"(?<!=)==++[^=\n]{1,120}+==++|\{\|(?:[^|{]|\|(?!\})){0,20000}+\|\}"
+    r"|</?(?:p|br|hr|div|li|[ou]l|h[1-6]|table|t[rdh]|blockquote)\b[^<>]{0,200}+>",
+    re.IGNORECASE,
+)
 _INLINE = re.compile(
     r"<!--.{0,500}?-->|__[A-Z]{3,20}__|'{2,5}|\{\{[^{}]{0,500}+\}\}|\[(?:\d{1,3}|[a-z]+ needed|edit)\]"
-    r"|</?(?:a|[biu]|em|strong|span|su[bp]|small|big|font|ref|img|center|nowiki)\b(?: [^<>]{0,300}+|/)?>"
+    r"|</?(?:a|[biu]|em|strong|span|su[bp]|small|big|font|ref|img|center|nowiki|noinclude|onlyinclude)"
+    r"\b(?: [^<>]{0,300}+|/)?>"
 )
 _LINK = re.compile(r"\[\[(?:[^\[\]|]{0,200}+\|)*+([^\[\]|]{0,200}+)\]\]")
+_WEB_LINK = re.compile(r"\[https?://[^\s\[\]]{1,500}+ ?([^\[\]\n]{0,200}+)\]")
+_TABLE_OR_MENU = re.compile(r"\|\||\|-|[{ ]\| |\|\}|\w\|\w")
 _WRAP = re.compile(r"(?<=[^\n.!?\"”]) ?\n ?(?=[a-z])")
 _WRAPPED_LINE = re.compile(r"^(.{54,99}[^\s.!?\"”:]) ?\n(?=[^\n*•-])", re.MULTILINE)
 # Where a template, such as a pronunciation, has gone.
@@ -43,7 +50,7 @@ def _visible(text: str) -> str:
 
 def prose_sentences(text: str) -> list[str]:
     text = _WRAPPED_LINE.sub(r"\1 ", _WRAP.sub(" ", "\n".join(_visible(text).splitlines())))
-    text = _LINK.sub(r"\1", _INLINE.sub("", _BLOCK.sub("\n", text)))
+    text = _WEB_LINK.sub(r"\1", _LINK.sub(r"\1", _INLINE.sub("", _BLOCK.sub("\n", text))))
     sentences = []
     for line in text.splitlines():
         line = _BULLET.sub("", _LOOSE_MARK.sub("", _HOLLOW_BRACKETS.sub("", " ".join(line.split()))))
@@ -56,5 +63,7 @@ def prose_sentences(text: str) -> list[str]:
 def _is_prose(sentence: str) -> bool:
     words = count_words(sentence)
     if words > _LONGEST_SENTENCE or not any(map(str.isalpha, sentence)):
+        return False
+    if "|" in sentence and _TABLE_OR_MENU.search(sentence):
         return False
     return words >= _SHORTEST_UNFINISHED or bool(_FINISHED.search(sentence))

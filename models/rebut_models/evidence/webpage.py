@@ -11,6 +11,7 @@ import lxml.html
 
 _DECLARED = re.compile(rb"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _XML_DECLARATION = re.compile(r"^\s*<\?xml[^>]*>")
+_NOT_MEANT = ("iso8859-1", "ascii", "utf-8")  # by pages that are in fact Windows-1252
 
 
 def read_webpage(page: bytes, content_type: str = "") -> tuple[str, str]:
@@ -34,7 +35,7 @@ def _decode(page: bytes, content_type: str) -> str:
         return codecs.getincrementaldecoder("utf-8-sig")().decode(page)
     declared = _DECLARED.search(content_type.encode(errors="replace") + b" " + page[:4096])
     with suppress(LookupError, UnicodeError):
-        if declared and (name := codecs.lookup(declared[1].decode()).name) not in ("iso8859-1", "ascii"):
+        if declared and (name := codecs.lookup(declared[1].decode()).name) not in _NOT_MEANT:
             return page.decode(name, "replace")
     return page.decode("cp1252", "replace")
 
