@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from rebut_schemas import tables
+from rebut_schemas import cmv, tables
 from rebut_schemas.settings import Settings, declared_settings
 
 NOTICE = "<!-- Made by `make reference`. Edit the declarations, not this page. -->"
@@ -54,11 +54,13 @@ def columns(schema: pa.Schema, less: Sequence[str] = ()) -> str:
 
 def schemas_page() -> str:
     reasons = ([f"`{reason}`", meaning] for reason, meaning in tables.DROP_REASONS.items())
+    cmv_reasons = ([f"`{reason}`", meaning] for reason, meaning in cmv.CMV_DROP_REASONS.items())
     return f"""# Schemas
 
 {NOTICE}
 
-Schema version {tables.SCHEMA_VERSION}. Rows are in order of time. No dataset has an author column.
+Schema version {tables.SCHEMA_VERSION}. Rows are in order of time: for ChangeMyView, that of the thread's
+post. No dataset has an author column.
 
 ## `ftfy_all`
 
@@ -72,11 +74,29 @@ The pairs that were kept, in `train`, `validation` and `test`. It has the column
 
 {columns(tables.FTFY, less=tables.FTFY_ALL.names)}
 
-## Drop reasons
+## FTFY drop reasons
 
 The first that applies is recorded.
 
 {table(["`dropped`", "Meaning"], reasons)}
+
+## `cmv_all`
+
+Every paragraph of a ChangeMyView root reply, kept or not.
+
+{columns(cmv.CMV_ALL)}
+
+## `cmv`
+
+The pairs that were kept, in `train`, `validation` and `test`. It has the columns of `cmv_all`, and these.
+
+{columns(cmv.CMV, less=cmv.CMV_ALL.names)}
+
+## ChangeMyView drop reasons
+
+The first that applies is recorded.
+
+{table(["`dropped`", "Meaning"], cmv_reasons)}
 
 ## Raw records
 

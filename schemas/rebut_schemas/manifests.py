@@ -162,6 +162,8 @@ class CmvAnnotations(Manifest):
     politics: ClassifierInfo
     offensive_words: str
     background: FittedBackground
+    training_end: float
+    """When training ends unless dates are pinned, in seconds since 1970."""
     months: list[AnnotatedMonth]
     deltas: list[str]
     """The files that list the root replies which won one."""

@@ -15,19 +15,26 @@ _CLOSING_MARK = re.compile(
     rf"|(?:^|(?<=[.,;!?-] ))(?:please,? )?{_MARK})(?:,? (?:please|reddit))?[\s.!?]*+$",
     re.I,
 )
+_CHALLENGE = re.compile(
+    rf"(?:^|(?<=[.!?)] ))(?:(?:so|now|again|please|someone|reddit|go ahead and|try to),? ){{0,3}}{_MARK}"
+    r"(?:,? (?:please|reddit))?(?:[.!]++(?: :\))? ?|$)",
+    re.I,
+)
+_RULE = re.compile(r"(?:^| )_{3,}+(?: >|$)")  # left as text in sources that lost their line breaks
 _FOOTNOTE = re.compile(
     r"(?:hello\W+users of cmv\W+)?this is a footnote from (?:the cmv|your) moderators", re.I
 )
 _ORDINAL = r"(?:final|last|important|quick|big|late|major|minor|ninja|another|first|second|third|\d\w\w)"
 EDIT_LABEL = re.compile(
     rf"^\W{{0,3}}(?:{_ORDINAL} )?(?:"
-    r"(?:edit(?:s|ed)?|updates?|eta) ?#?\d{0,2}(?: ?\([^)]{0,40}\))? ?(?:[:;,.)\]>–—-]++|$)"
-    r"|edit(?:ed)? (?:to (?:add|clarify)|for \w+)\b:?|edit ?#?\d{1,2}\b|(?-i:EDIT\b|UPDATE\b|Edit(?= [A-Z]))"
+    r"(?:edit(?:s|ed)?|updates?|eta) ?#?\d{0,2}(?: ?\([^)]{0,40}\))? ?(?:[:;,./)\]>–—-]++|$)"
+    r"|edit(?:ed)? (?:to (?:add|clarify|say)|for \w+)\b:?|edit ?#?\d{1,2}\b"
+    r"|(?-i:EDIT\b|UPDATE\b|Edit(?= [A-Z]))"
     r")\s*",
     re.I,
 )
 _EDIT_ASIDE = re.compile(r" ?[\[(]edit(?:ed)?\b[^\[\]()]{0,500}[\])]", re.I)
-_EDIT_IN_LINE = re.compile(r"(?<=[.!?)] )(?:EDIT|[Ee]dit) ?\d{0,2}:.*")
+_EDIT_IN_LINE = re.compile(r"\b(?:EDIT|Edit|(?<=[.!?)] )edit) ?[\d.]{0,4}(?::|- ).*")
 
 
 @dataclass(frozen=True)
@@ -92,4 +99,6 @@ def _less_edits(paragraphs: list[list[str]]) -> Iterator[list[str]]:
 
 
 def _less_asides(lines: list[str]) -> str:
-    return "\n".join(_EDIT_IN_LINE.sub("", _EDIT_ASIDE.sub("", line)).strip() for line in lines)
+    for aside in (_RULE, _EDIT_ASIDE, _EDIT_IN_LINE, _CHALLENGE):
+        lines = [aside.sub("", line).strip() for line in lines]
+    return "\n".join(filter(None, lines))

@@ -9,6 +9,7 @@ from rebut_models.text.sentences import sentence_spans
 
 _RUN = 5  # words in a row that count as copied
 _COPIED_SHARE = 0.8
+_IN_QUOTATION_MARKS = re.compile(r'["“][^"“”]*+["”]\.?')
 _NOTICE = re.compile(
     r"\A[^\n]{0,80}\byour (?:submission|comment|post|thread) has\W+(?:not\W+)?been removed"
     r"|message/compose\W{1,2}to=(?:%2F|/)r(?:%2F|/)changemyview",
@@ -52,6 +53,7 @@ def read_reply(markdown: str, post: Quotable) -> list[ReplyParagraph]:
         if rest.strip():
             # Without a blank line, Markdown takes the answer under a quotation for more of it.
             quoted = paragraph.quoted and not (rest.startswith("\n") and _has_bare_line(markdown, rest))
+            quoted = quoted or bool(_IN_QUOTATION_MARKS.fullmatch(rest.strip()))
             copied = (quoted or len(_words(rest)) >= _RUN) and post.holds(rest)
             found.append(ReplyParagraph(rest.strip(), quoted, copied))
     return found

@@ -86,7 +86,8 @@ def annotate(
         for part in threads.slices()
     ]
     tracing = list(plan_deltas(threads))
-    _run(store, [task for task in (*tracing, *labelling) if task.path not in written], runner)
+    tasks: list[TraceDeltas | AnnotateReplies] = [*tracing, *labelling]
+    _run(store, [task for task in tasks if task.path not in written], runner)
     months = _by_thread_month(labelling)
     for month in months:
         if month.index not in written:
@@ -99,6 +100,7 @@ def annotate(
         politics=ClassifierInfo(version=politics.version, threshold=politics.threshold, resources={}),
         offensive_words=offensive.version,
         background=background,
+        training_end=fitting.end_of_training(threads, extraction, ReleaseSettings()),
         months=months,
         deltas=[task.path for task in tracing],
         scored_too_early=[m.name for m in raw if store.read(m.summary, MonthSummary).scored_too_early],

@@ -18,6 +18,8 @@ from rebut_schemas.months import month_of
 from rebut_schemas.settings import Settings
 from rebut_schemas.store import Store
 
+_OUTGROWN = 5
+
 
 class CmvCorpus:
     name = "cmv"
@@ -28,7 +30,8 @@ class CmvCorpus:
             store, layout.CMV_ANNOTATIONS, CmvAnnotations, extraction, annotate.LOGIC_VERSION
         )
         start, newest = settings.release.validation_start, found.background.newest_post
-        if start and newest is not None and newest >= midnight(start).timestamp():
+        end = midnight(start).timestamp() if start else found.training_end
+        if newest is not None and newest >= end:
             # These dates hold out posts that the background has seen.
             found = annotate.annotate(store, CmvSettings(**found.settings), settings.release, runner)
         self._annotations = found
@@ -46,7 +49,11 @@ class CmvCorpus:
                 "offensive_words": found.offensive_words,
                 "background": found.background.version,
             },
-            deciding=[settings | {"offensive_words": None}, found.background.newest_post],
+            deciding=[
+                settings | {"offensive_words": None},
+                found.background.newest_post,
+                found.background.posts,
+            ],
         )
 
     def plan(self) -> Plan:
@@ -68,23 +75,28 @@ class CmvCorpus:
         selection = select(index, fates, newest, found.background.newest_post, self._dates)
         months = zip(found.months, by_month(selection.fates, indexes), by_month(givers, indexes), strict=True)
         tasks = [WriteCmvMonth(self.name, month, FATES, fates, won) for month, fates, won in months]
-        return Plan(FATES, selection, tasks, self._notes(deltas["reply_hash"].null_count, len(deltas)))
+        return Plan(FATES, selection, tasks, self._notes(deltas, len(posted)))
 
-    def _notes(self, untraced: int, deltas: int) -> list[str]:
+    def _notes(self, deltas: pa.Table, threads: int) -> list[str]:
         background, notes = self._annotations.background, []
         if early := self._annotations.scored_too_early:
             notes.append(
                 f"Nearly all ChangeMyView scores of {', '.join(early)} are 1: they were captured too early "
                 "to tell good replies from bad. A later edition of the dump may have better ones."
             )
-        if untraced:
+        if untraced := deltas["reply_hash"].null_count:
             notes.append(
-                f"{untraced:,} of {deltas:,} deltas lead to no root reply, because a comment on the way is "
-                "in no dump."
+                f"{untraced:,} of {len(deltas):,} deltas lead to no root reply, because a comment on the way "
+                "is in no dump."
             )
         if fitting.is_provisional(background):
             notes.append(
                 f"cmv has only {background.posts:,} training posts and {background.replies:,} replies to fit "
                 "topic signatures on, so many words pass as one. They are fitted again as dumps are added."
+            )
+        elif threads > _OUTGROWN * background.posts:
+            notes.append(
+                f"cmv has {threads:,} threads, and its topic signatures' background was frozen at "
+                f"{background.posts:,}. `rebut build --refresh-background` fits it again."
             )
         return notes

@@ -97,9 +97,10 @@ def current_background(
     runner: Runner,
 ) -> FittedBackground:
     """The frozen background, fitted anew if need be."""
-    end = _end_of_training(threads, extraction, dates)
+    end = end_of_training(threads, extraction, dates)
     training = {name: t for name, t in threads.by_id.items() if t.posted is not None and t.posted < end}
-    tasks = [CountLemmas(source) for source in _sources(replace(threads, by_id=training))]
+    sources = list(_sources(replace(threads, by_id=training)))
+    tasks = [CountLemmas(source) for source in sources]
     key = key_of([task.path for task in tasks])
     if store.exists(FROZEN):
         frozen = store.read(FROZEN, FittedBackground)
@@ -115,7 +116,7 @@ def current_background(
     runner.run(store, "background", due, memory=_WORKER_MEMORY, seconds=seconds)
     posts, statements = _add_up(store, (task for task in tasks if isinstance(task.source, _Posts)))
     replies, arguments = _add_up(store, (task for task in tasks if isinstance(task.source, Slice)))
-    used = {month for thread in training.values() for month in thread.replies}
+    used = {source.replies if isinstance(source, Slice) else source.month for source in sources}
     fitted = FittedBackground(
         version=save_backgrounds(store, FOLDER, Backgrounds(statements, arguments)),
         key=key,
@@ -136,7 +137,7 @@ def _reason_to_refit(frozen: FittedBackground, extraction: Extraction, end: floa
     return "since it was small" if is_provisional(frozen) else None
 
 
-def _end_of_training(threads: Threads, extraction: Extraction, settings: ReleaseSettings) -> float:
+def end_of_training(threads: Threads, extraction: Extraction, settings: ReleaseSettings) -> float:
     """By the release's rule, on the threads that might be kept: which are depends on the background."""
     posted = [t.posted for t in threads.by_id.values() if t.posted is not None and any(t.replies.values())]
     newest = newest_month(extraction, map(month_of, posted))

@@ -38,7 +38,7 @@ class Annotator:
         for reply, place, paragraph, dropped in paragraphs_of(post, statement, replies):
             hidden = dropped == CmvDropped.POST_DELETED or (paragraph.quoted and not paragraph.from_post)
             text = None if hidden or reply["removed"] else paragraph.text
-            row = thread | {
+            row: Row = thread | {
                 "thread_id": reply["thread_id"],
                 "reply_id": reply["id"],
                 "reply_hash": id_hash(reply["id"]),

@@ -1,0 +1,105 @@
+import shutil
+
+import pytest
+
+import rebut
+from rebut_models.text.tokens import tokenize
+from rebut_pipelines.cmv import fitting
+from rebut_pipelines.cmv.background import read_backgrounds
+from rebut_schemas.store import Store
+from support.dumps import write
+from support.stores import rows, snapshot
+from support.threads import answer, delta, thread, three_months, view
+
+
+@pytest.fixture
+def built(dumps, store, monkeypatch):
+    monkeypatch.setattr(fitting, "_FEWEST_TEXTS", 2)
+    for month, records in three_months().items():
+        write(dumps / f"RC_{month}", records)
+    return rebut.build(dumps, store=store)
+
+
+def fitted_on(store):
+    """The threads whose replies the latest release's background has seen."""
+    counts = read_backgrounds(Store.at(store), rebut.manifest(store=store)).arguments.counts
+    return {word.removeprefix("zoner") for word in counts if word.startswith("zoner")}
+
+
+def november(dumps):
+    records = [*thread("n", "2017-11-02"), *thread("o", "2017-11-25"), answer("last", "c", day="2017-11-01")]
+    return write(dumps / "RC_2017-11", records + delta("rc", "c", "poster_c", "2017-11-01"))
+
+
+def test_it_is_fitted_on_training_threads_and_served_with_the_release(built, store, tmp_path):
+    shutil.copytree(store / "releases", tmp_path / "public/releases")
+    assert fitted_on(tmp_path / "public") == {"a", "b", "c"}
+    statements, row = read_backgrounds(Store.at(store), built).statements, rows(store, "cmv")["rt"]
+    assert statements.counts["congress"] == 3
+    assert statements.signature(tokenize(row["statement"])) == row["statement_signature"]
+    next((store / "releases/backgrounds").iterdir()).write_text("{}")
+    shutil.copytree(store / "releases", tmp_path / "damaged/releases")
+    with pytest.raises(rebut.StoreError, match="damaged"):
+        fitted_on(tmp_path / "damaged")
+
+
+def test_a_new_month_labels_only_its_own_replies_until_a_refresh(built, dumps, store, caplog):
+    kept = ("annotated/cmv/", "releases/")
+    before = {
+        p: t
+        for p, t in snapshot(store).items()
+        if p.startswith(kept) and not p.endswith(("-index.parquet", "latest"))
+    }
+    with caplog.at_level("INFO", "rebut"):
+        later = rebut.build(november(dumps), store=store)
+    assert "annotate: 3 ChangeMyView root replies" in caplog.messages
+    assert before.items() <= snapshot(store).items()
+    assert later.datasets["cmv"].shards[0] == built.datasets["cmv"].shards[0]
+    assert rows(store, "cmv")["rc"]["delta"]
+    assert fitted_on(store) == {"a", "b", "c"}
+    refreshed = rebut.build(dumps, store=store, refresh_background=True)
+    assert fitted_on(store) == {"a", "b", "c", "v", "t"}
+    assert refreshed.version != later.version
+    assert "zonerv" not in read_backgrounds(Store.at(store), later).arguments.counts
+
+
+def test_removing_its_dump_fits_it_again(built, dumps, store):
+    rebut.remove(dumps / "RC_2017-09", store=store)
+    assert fitted_on(store) == {"a", "b"}
+
+
+def test_dates_that_hold_its_posts_out_fit_it_again(built, store):
+    dates = {"validation_start": "2017-08-20", "test_start": "2017-09-01", "test_end": "2017-10-20"}
+    rebut.release(store=store, settings={"release": dates})
+    assert fitted_on(store) == {"a"}
+    assert rows(store, "cmv_all")["rt"]["dropped"] == "after_test_end"
+
+
+def test_dates_that_were_pinned_only_for_annotate_leak_nothing(built, store):
+    dates = {"validation_start": "2017-10-21", "test_start": "2017-10-22"}
+    rebut.annotate(store=store, settings={"release": dates}, refresh_background=True)
+    assert rebut.release(store=store) == built
+
+
+def test_a_corpus_that_has_outgrown_it_says_so(built, dumps, store):
+    history = [record for day in range(1, 21) for record in thread(str(day), f"2017-07-{day:02}")]
+    assert "frozen at 3" in str(rebut.build(write(dumps / "RC_2017-07", history), store=store).notes)
+
+
+def test_a_proportional_split_holds_out_nothing_that_it_has_seen(dumps, store):
+    records = [record for day in range(1, 21) for record in thread(str(day), f"2017-08-{day:02}")]
+    rebut.build(
+        write(dumps / "RC", [r | {"score": 0} if r["id"] in ("r19", "r20") else r for r in records]),
+        store=store,
+    )
+    splits = {name[1:]: row["split"] for name, row in rows(store, "cmv").items()}
+    assert (splits["17"], splits["18"]) == ("validation", "test")
+    assert fitted_on(store) == {name for name, split in splits.items() if split == "train"}
+
+
+def test_one_fitted_on_nothing_is_not_frozen(dumps, store):
+    first = rebut.build(write(dumps / "RC", [answer("ra", "a")]), store=store)
+    assert "only 0 training posts" in str(first.notes)
+    rebut.build(write(dumps / "RS", [view("a")]), store=store)
+    assert fitted_on(store) == {"a"}
+    assert list(rows(store, "cmv")) == ["ra"]
