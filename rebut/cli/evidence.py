@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 import textwrap
 from typing import Annotated
 
@@ -82,7 +83,9 @@ def show_index(manifest: IndexManifest) -> None:
 
 
 def show_hits(hits: list[Hit]) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
     for rank, hit in enumerate(hits, 1):
         lines = [f"{rank}. {hit.title or '(no title)'} [{hit.source}, {hit.score:.1f}]"]
         lines += [f"   {line}" for line in (*filter(None, [hit.url]), *textwrap.wrap(hit.text, 100))]
-        print(*("".join(filter(str.isprintable, line)) for line in lines), "", sep="\n")
+        text = "".join("".join(filter(str.isprintable, line)) + "\n" for line in lines)
+        print(text.encode(encoding, "replace").decode(encoding))

@@ -21,6 +21,7 @@ from support.articles import prose, web_page
         ("It rose.\n{|\n|-\n| A cell.\n|}\n== Later ==\nIt fell.", "It rose. It fell."),
         ("It rose.\n== See also ==\n=== Books ===\n* A book.", "It rose."),
         ("It rose. The rate is <math>x^2</math> a year. It fell.", "It rose. It fell."),
+        ("So a <b holds.<ref>Hale.</ref>", "So a <b holds."),
         ("See [https://a.example the act][https://b.example].<!-- Why? -->", "See the act."),
     ],
 )
@@ -36,6 +37,9 @@ def test_wiki_markup_leaves_its_prose(wikitext, expected):
         ("{| a || b |} It rose [http://a.example].", ["It rose."]),
         ("The toll rose\nlast year.", ["The toll rose last year."]),
         ("<p>It rose.</p><p>It <b>fell</b>\x1b.</p>", ["It rose.", "It fell."]),
+        ("The U.S. Senate met in the U.S. It rose.", ["The U.S. Senate met in the U.S.", "It rose."]),
+        ('"Is No. 5 shut?" asked Gen. Hale.', ['"Is No. 5 shut?" asked Gen. Hale.']),
+        ("Pell (/ˈpɛl/ (listen)) rose.\nHale, A. Tolls. ISBN 0-00.\nA gate.]]", ["Pell rose."]),
         ("So 1 < 2 and 3 > 2 hold.", ["So 1 < 2 and 3 > 2 hold."]),
     ],
 )

@@ -64,6 +64,12 @@ def test_a_damaged_file_publishes_nothing_and_the_others_work_is_kept(dumps, sto
     assert "1 to read" in caplog.text
 
 
+def test_a_malformed_line_is_counted_and_named(dumps, store, caplog):
+    manifest = index(write(dumps / "a.jsonl", jsonl("ferry") + b"{oops\n"), store=store)
+    assert manifest.counts["a"].dropped == {"malformed": 1}
+    assert "line 2 is not JSON" in caplog.text
+
+
 def test_sources_are_named_and_wikipedia_gives_titles(dumps, store):
     write(dumps / "README.md", b"Not articles.")
     write(dumps / "Daily-2018-01.jsonl", jsonl("ferry"))

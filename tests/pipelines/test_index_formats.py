@@ -78,7 +78,7 @@ def test_json_fields_go_by_their_usual_names():
 
 
 def test_a_few_malformed_lines_are_counted_and_many_fail():
-    assert read(b"{oops\n" + jsonl("ferry", {"title": "No text"}))[1:] == ["malformed"] * 2
+    assert read(b"{oops\n" + jsonl("ferry", {"title": "No text"}))[1:] == [(2, "line 1 is not JSON")]
     with pytest.raises(InputError, match="6 of 7 lines are malformed; line 2 is not JSON"):
         read(jsonl("ferry") + b"{oops\n" * 6)
 

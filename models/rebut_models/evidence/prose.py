@@ -4,14 +4,17 @@ import html
 import re
 
 from rebut_models.evidence.passages import count_words
-from rebut_models.text.sentences import split_sentences
+from rebut_models.text.sentences import sentence_spans
+from rebut_models.text.tokens import is_stop_word
 
 _SHORTEST_UNFINISHED = 12  # words; with fewer, and no full stop, it is a heading, a caption or a list item
 _LONGEST_SENTENCE = 200  # words; more is a table or a list that has lost its line breaks
 
 # Only with its semicolon: "&section=" in a URL is no entity.
 _ENTITY = re.compile(r"&#?\w{2,10};")
-_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]")
+_INVISIBLE = re.compile(
+    r"\x1b\[[\d;]{0,20}m|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]"
+)
 # What other tools leave behind when they turn wikis and web pages into JSON.
 _BLOCK = re.compile(
     r"(?<!=)==++[^=\n]{1,120}+==++|\{\|(?:[^|{]|\|(?!\})){0,20000}+\|\}"
@@ -25,7 +28,6 @@ _INLINE = re.compile(
 )
 _LINK = re.compile(r"\[\[(?:[^\[\]|]{0,200}+\|)*+([^\[\]|]{0,200}+)\]\]")
 _WEB_LINK = re.compile(r"\[https?://[^\s\[\]]{1,500}+ ?([^\[\]\n]{0,200}+)\]")
-_TABLE_OR_MENU = re.compile(r"\|\||\|-|[{ ]\| |\|\}|\w\|\w")
 _WRAP = re.compile(r"(?<=[^\n.!?\"”]) ?\n ?(?=[a-z])")
 _WRAPPED_LINE = re.compile(r"^(.{54,99}[^\s.!?\"”:]) ?\n(?=[^\n*•-])", re.MULTILINE)
 # Where a template, such as a pronunciation, has gone.
@@ -36,12 +38,22 @@ _NOTE = re.compile(
     r"(?:This (?:article|page) is about|Not to be confused with|(?:Main articles?|See also|Further "
     r"information):|For [^.]{1,200}, see [A-Z]|.{1,120} redirects? here\.)"
 )
+# The remains of a table, a menu, a formula or a picture.
+_DEBRIS = re.compile(r"\|(?:[|}\w-]| (?<![^{ ]\| ))|\]\]|\\[a-z]+\{|<(?:!--|ref|gallery)|Image:|File:")
+_CITATION = re.compile(r"ISBN \d|ISSN \d|JSTOR \d|OCLC \d|doi:10|Retrieved (?:on )?(?:\d|[A-Z][a-z]+ \d)")
+_PRONUNCIATION = re.compile(r"/(?<=[( ]/)(?=[^/]{0,40}[ˈˌː])[^/]{1,60}+/(?: \(listen\))?")
+_BEFORE_NAME = re.compile(r"\b(?:(?:[A-Z]\.){2,}|(?:Gen|Col|Maj|Adm|Rev|Hon|Pres|Jr|Sr|Inc|Corp|Co|Ltd)\.)$")
+_BEFORE_NUMBER = re.compile(r"\b(?:Nos?|pp?|c|ca|Art|Sec|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.$")
 _FINISHED = re.compile(r"[.!?…][\"'”’)\]]*$")
 
 
 def plain(text: str) -> str:
     """One line, with no entities or control codes."""
     return " ".join(_visible(text).split())
+
+
+def plain_title(title: str) -> str:
+    return plain(_INLINE.sub("", title))
 
 
 def _visible(text: str) -> str:
@@ -51,19 +63,38 @@ def _visible(text: str) -> str:
 def prose_sentences(text: str) -> list[str]:
     text = _WRAPPED_LINE.sub(r"\1 ", _WRAP.sub(" ", "\n".join(_visible(text).splitlines())))
     text = _WEB_LINK.sub(r"\1", _LINK.sub(r"\1", _INLINE.sub("", _BLOCK.sub("\n", text))))
-    sentences = []
+    sentences: list[str] = []
     for line in text.splitlines():
-        line = _BULLET.sub("", _LOOSE_MARK.sub("", _HOLLOW_BRACKETS.sub("", " ".join(line.split()))))
-        if not sentences and _NOTE.match(line) and count_words(line) < 60:
-            continue
-        sentences += [sentence for sentence in split_sentences(line) if _is_prose(sentence)]
+        line = _HOLLOW_BRACKETS.sub("", _PRONUNCIATION.sub("", " ".join(line.split())))
+        line = _BULLET.sub("", _LOOSE_MARK.sub("", line))
+        is_aside = count_words(line) < 60 and (
+            _CITATION.search(line) or (not sentences and _NOTE.match(line))
+        )
+        if not is_aside:
+            sentences += filter(_is_prose, _edited_sentences(line))
     return sentences
+
+
+def _edited_sentences(line: str) -> list[str]:
+    """The splitter is made for comments. Edited prose has more abbreviations, and keeps to its capitals."""
+    spans: list[tuple[int, int]] = []
+    has_capitals = not line.islower()
+    for start, end in sentence_spans(line):
+        behind, word = line[max(0, start - 10) : start].rstrip(), line[start:end].partition(" ")[0]
+        if spans and (
+            (has_capitals and word[0].islower())
+            or (word[0].isdigit() and _BEFORE_NUMBER.search(behind))
+            or (_BEFORE_NAME.search(behind) and not is_stop_word(word.strip('",“')))
+        ):
+            start = spans.pop()[0]
+        spans.append((start, end))
+    return [line[start:end] for start, end in spans]
 
 
 def _is_prose(sentence: str) -> bool:
     words = count_words(sentence)
     if words > _LONGEST_SENTENCE or not any(map(str.isalpha, sentence)):
         return False
-    if "|" in sentence and _TABLE_OR_MENU.search(sentence):
+    if _DEBRIS.search(sentence):
         return False
     return words >= _SHORTEST_UNFINISHED or bool(_FINISHED.search(sentence))

@@ -20,6 +20,8 @@ _RANGE = {"-": "–", "–": "–", "to": " to ", "and": " and ", "or": " or ", 
 _WRAPPERS = frozenset({"nowrap", "nobr", "small", "sic", "abbr", "nihongo", "ill", "val", "math", "mvar"})
 _QUOTATIONS = frozenset({"quote", "blockquote", "cquote", "quotation"})
 _MARKS = {"'": "'", "'s": "'s", "nbsp": " ", "ndash": "–", "mdash": "—", "snd": " – ", "spaced ndash": " – "}
+# The parser takes minutes over a page with many tags that never end.
+_NO_TAG = re.compile(r"<(?!!--|[^<>]*+>)")
 _GAP = "\ue000"
 """Stands for a formula, without which its sentence makes no sense."""
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?= [A-Z])")
@@ -29,7 +31,7 @@ def strip_wikitext(wikitext: str) -> str:
     """Paragraphs, less references, tables, pictures, headings and the sections that close a page."""
     pieces, closing = [], False
     # Quote marks that are not paired would make the parser give up on whatever surrounds them.
-    for node in mwparserfromhell.parse(wikitext, skip_style_tags=True).nodes:
+    for node in mwparserfromhell.parse(_NO_TAG.sub("&lt;", wikitext), skip_style_tags=True).nodes:
         if isinstance(node, Heading) and node.level <= 2:
             closing = bool(_BACK_MATTER.fullmatch(_text(node.title).strip()))
         if not closing:

@@ -13,7 +13,7 @@ from rebut_schemas.evidence import DIGEST, PASSAGE, PASSAGES
 from rebut_schemas.keys import key_of
 from rebut_schemas.store import Store, parquet_bytes
 
-LOGIC_VERSION = 1
+LOGIC_VERSION = 2
 """Rises when the same articles would give other passages."""
 
 _WIKIPEDIA_URL = re.compile(r"(?:https?://)?(?:[\w-]+\.)*wikipedia\.org/", re.IGNORECASE)

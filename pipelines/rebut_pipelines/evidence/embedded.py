@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +44,14 @@ def _schema() -> tantivy.Schema:
     return builder.build()
 
 
+@cache
+def _tantivy_version() -> str:
+    """Part of a segment's name, so that after an upgrade `rebut index` writes the newer format."""
+    return metadata.version("tantivy")
+
+
 def _name(shard: Shard) -> str:
-    return key_of(shard.key, tantivy.__version__)
+    return key_of(shard.key, _tantivy_version())
 
 
 def _manifest(part: str) -> str:

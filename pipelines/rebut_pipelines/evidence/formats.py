@@ -14,7 +14,7 @@ from warcio.archiveiterator import WARCIterator
 from warcio.exceptions import ArchiveLoadFailed
 from warcio.recordloader import ArcWarcRecord
 
-from rebut_models.evidence.prose import plain
+from rebut_models.evidence.prose import plain, plain_title
 from rebut_models.evidence.webpage import read_webpage
 from rebut_pipelines.dumps.containers import ZERO_RUN, damaged, decompress
 from rebut_pipelines.dumps.sources import Source
@@ -36,7 +36,14 @@ class Article(NamedTuple):
     wikitext: bool = False
 
 
-Records = Iterator[Article | DroppedArticle]
+class Malformed(NamedTuple):
+    """All of a file's lines that are set aside."""
+
+    lines: int
+    first: str
+
+
+Records = Iterator[Article | DroppedArticle | Malformed]
 
 
 class _Stream(io.RawIOBase):
@@ -164,6 +171,8 @@ def _jsonl(stream: "io.BufferedReader[_Stream]", location: str) -> Records:
             article = _json_article(json.loads(text, strict=False))
         except (ValueError, RecursionError) as error:
             invalid = isinstance(error, json.JSONDecodeError | RecursionError)
+            if invalid and "}\r{" in text:
+                raise DumpError(f"{location} ends its lines with CR alone; save it with LF") from None
             if invalid and not line.endswith(b"\n") and (good or not bad):
                 raise damaged(location, "is cut off", f"in line {number:,}") from None
             bad, first_bad = bad + 1, first_bad or f"line {number:,} {'is not JSON' if invalid else error}"
@@ -176,7 +185,8 @@ def _jsonl(stream: "io.BufferedReader[_Stream]", location: str) -> Records:
         raise _not_evidence(location, first_bad)
     if bad > max(_MALFORMED_ANYWAY, _MALFORMED_SHARE * (good + bad)):
         raise DumpError(f"{location}: {bad:,} of {good + bad:,} lines are malformed; {first_bad}")
-    yield from itertools.repeat(DroppedArticle.MALFORMED, bad)
+    if bad:
+        yield Malformed(bad, first_bad)
 
 
 def _decode(line: bytes) -> str:
@@ -199,4 +209,6 @@ def _json_article(record: object) -> Article:
                 return str(value).encode(errors="ignore").decode()  # JSON can hold half a character
         return ""
 
-    return Article(plain(first("title", "headline")), plain(first("url", "link")) or None, first(*_TEXT_KEYS))
+    return Article(
+        plain_title(first("title", "headline")), plain(first("url", "link")) or None, first(*_TEXT_KEYS)
+    )

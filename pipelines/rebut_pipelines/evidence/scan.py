@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from rebut_pipelines.dumps.sources import open_source
-from rebut_pipelines.evidence.formats import Article, read_articles
+from rebut_pipelines.evidence.formats import Article, Malformed, read_articles
 from rebut_pipelines.jobs.lanes import Progress
-from rebut_schemas.evidence import ARTICLE, ARTICLES, SCANS, ArticleScan
+from rebut_schemas.evidence import ARTICLE, ARTICLES, SCANS, ArticleScan, DroppedArticle
 from rebut_schemas.keys import key_of
 from rebut_schemas.manifests import DumpFile
 from rebut_schemas.store import Store
@@ -47,11 +47,14 @@ class ScanFile:
 
         with open_source(self.file.location, progress.advance) as source:
             for record in read_articles(source):
-                if not isinstance(record, Article):
+                if isinstance(record, Malformed):
+                    dropped[DroppedArticle.MALFORMED.value] += record.lines
+                    progress.warn(f"{source.location}: {record.lines:,} malformed, set aside; {record.first}")
+                elif isinstance(record, DroppedArticle):
                     dropped[record.value] += 1
-                    continue
-                articles.append(record)
-                size += len(record.body) + _ROW_CHARACTERS
+                else:
+                    articles.append(record)
+                    size += len(record.body) + _ROW_CHARACTERS
                 if size >= PART_CHARACTERS:
                     flush()
                     size = 0

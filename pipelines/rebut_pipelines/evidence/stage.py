@@ -65,7 +65,7 @@ def _settings(old: IndexManifest | None, given: IndexSettings) -> IndexSettings:
 def _without(files: list[IndexedFile], remove: Locations) -> list[IndexedFile]:
     """Take files back by their source's name, or else by path, folder or glob."""
     gone: set[IndexedFile] = set()
-    for name in map(os.fspath, remove):
+    for name in (os.fspath(each) for each in remove):
         matches = {entry for entry in files if entry.source == name}
         if name and not matches:
             path = resolve(name)
