@@ -8,9 +8,10 @@ import pyarrow as pa
 from pydantic import Field, NonNegativeFloat
 
 from rebut_schemas import layout
+from rebut_schemas.fields import field, list_of
 from rebut_schemas.manifests import Manifest, Shard
 from rebut_schemas.section import Section
-from rebut_schemas.tables import field
+
 
 RETRIEVAL_FORMAT = 1
 
@@ -82,7 +83,7 @@ FALLBACKS = {
     Fallback.NO_PASSAGE: "Nothing on the topic was found. The memory is the statement's own keyphrases.",
 }
 
-_STRINGS = pa.list_(pa.string())
+_STRINGS = list_of(pa.string())
 _PASSAGE = pa.struct(
     [*((name, pa.string()) for name in ("id", "source", "title", "url", "text")), ("stance", pa.float64())]
 )
@@ -100,13 +101,13 @@ _ARGUMENT = [
 ]
 _EVIDENCE = [
     field("key", pa.string(), "A hash of what the evidence was retrieved from, by which it is reused."),
-    field("passages", pa.list_(_PASSAGE), "Best first: `id`, `source`, `title`, `url`, `text`, `stance`."),
+    field("passages", list_of(_PASSAGE), "Best first: `id`, `source`, `title`, `url`, `text`, `stance`."),
     field("keyphrases", _STRINGS, "The keyphrase memory, in lower case, in the order of the passages."),
     field("fallback", pa.string(), "Null, or the fallback that was used."),
 ]
 _SELECTED = field(
     "selected",
-    pa.list_(pa.list_(pa.int32())),
+    list_of(list_of(pa.int32())),
     "For each sentence, its keyphrases as indexes into the memory.",
 )
 

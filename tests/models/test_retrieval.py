@@ -91,6 +91,7 @@ def test_a_sentence_with_enough_content_is_a_query(text, settings, expected):
         ("It may cut the higher toll", "PRP MD VB DT JJR NN", ["higher toll", "cut the higher toll"]),
         ("Pay for two roads", "VB IN CD NNS", ["two roads", "pay for two roads"]),
         ("Tolls are a tax", "NNS VBP DT NN", ["tolls", "tax"]),
+        ("including tolls", "VBG NNS", ["tolls"]),
         ("said that tolls", "VBD IN NNS", ["tolls"]),
         ("low-paid jobs", "JJ HYPH VBN NNS", ["low-paid jobs"]),
         ("roads such as <url>", "NNS JJ IN NN", ["roads"]),
@@ -101,18 +102,24 @@ def test_chunk_grammar(text, tags, expected):
     assert [chunk.text for chunk in find_chunks(text, lambda _: tags.split())] == expected
 
 
-@given(st.lists(st.sampled_from([*["toll", "the", "pay", "for", "-", "--", "'s", "big", "\n", ".", "<url>", "é", "3", "’"], " "])))
+@given(
+    st.lists(
+        st.sampled_from(
+            ["toll", "the", "pay", "for", "-", "--", "'s", "big", "\n", ".", "<url>", "é", "3", "’", " "]
+        )
+    )
+)
 def test_chunks_are_pieces_of_the_text(tagger, pieces):
     text = "".join(pieces)
     assert all(chunk.words and chunk.text in " ".join(text.split()) for chunk in find_chunks(text, tagger))
 
 
 def test_a_keyphrase_is_short_and_has_a_topic_word_or_a_title():
-    text = f"Toll road\nToll roads\nRivers\nRed Cross vans\nRome vans\nRome\n{'toll ' * 11}\nHighways"
+    text = f"Toll road\nToll roads\nRivers\nRed Cross vans\nRome vans\nRome\n{'toll ' * 11}\nHighways\nThings"
     chunks = find_chunks(text, lambda sentences: ["NN" for tokens in sentences for _ in tokens])
     wordnet = SimpleNamespace(related=lambda lemma: {"highway"})
     chosen = choose_keyphrases(
-        chunks, expand_signature({"toll"}, wordnet), {"Red Cross", "Rome"}.__contains__
+        chunks, expand_signature({"toll", "thing"}, wordnet), {"Red Cross", "Rome"}.__contains__
     )
     assert [phrase.text for phrase in chosen] == ["toll road", "red cross vans", "rome", "highways"]
 
@@ -159,7 +166,7 @@ def test_fallbacks_in_order(tagger):
         evidence = system(tagger, texts, statement)
         return evidence.fallback, len(evidence.passages)
 
-    assert outcome(STRONG, "Good toll roads are good; toll roads, good.") == ("whole_text", 3)
+    assert outcome(STRONG, "Toll roads are good.\nToll roads are good.") == ("whole_text", 3)
     assert outcome([AGREES, WEAK]) == ("weak_stance", 1)
     assert outcome([AGREES]) == ("any_stance", 1)
     assert outcome(["The toll of the flood rose.", "Cities build towers."]) == ("no_passage", 0)

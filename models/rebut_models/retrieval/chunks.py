@@ -21,6 +21,14 @@ _CHUNK = re.compile(r"(?:M?(?P<verb>V)-*I?)?D?(?P<nouns>(?:[JR]-*)*(?:[NJ]-*)+)"
 _CONJUNCTIONS = {"that", "if", "whether", "because", "while", "although", "though", "unless", "whereas", "so"}
 _UP_TO_LAST_NOUN = re.compile(r".*N-*")  # the grammar would also allow "items such" and "fine"
 _AUXILIARIES = {"be", "have", "do"}
+_PREPOSITIONS = {
+    "including",
+    "according",
+    "regarding",
+    "concerning",
+    "following",
+    "compared",
+}  # tagged as verbs
 _NEVER_IN_A_PHRASE = {URL, USER, *_CONJUNCTIONS}
 
 
@@ -57,9 +65,13 @@ def _sentence_chunks(sentence: str, tokens: Sequence[Token], tags: Sequence[str]
         if not (headed := _UP_TO_LAST_NOUN.match(letters, nouns, match.end())):
             continue
         end = headed.end()
-        has_verb = verb >= 0 and words[verb].is_content and words[verb].lemma not in _AUXILIARIES
+        has_verb = verb >= 0 and _says_something(words[verb])
         for start in (nouns, verb) if has_verb else (nouns,):
             yield Chunk(span(start, end).lower(), words[start:end], span(nouns, end))
+
+
+def _says_something(verb: Word) -> bool:
+    return verb.is_content and verb.lemma not in _AUXILIARIES and verb.lower not in _PREPOSITIONS
 
 
 def _spell(tokens: Sequence[Token], tags: Sequence[str]) -> str:

@@ -7,6 +7,7 @@ from rebut_models.retrieval.chunks import Chunk
 from rebut_models.retrieval.words import Lemmas, content_lemmas, words_of
 
 _MAX_TOKENS = 10
+_EMPTY_NOUNS = {"thing", "people", "person", "way", "lot", "kind", "sort", "stuff", "example", "fact"}
 
 
 def expand_signature(signature: Set[str], wordnet: WordNet | None) -> frozenset[str]:
@@ -21,7 +22,7 @@ def choose_keyphrases(
     """The short chunks with a content word, and a topic word or a Wikipedia title. Each comes once."""
     chosen: dict[Lemmas, Chunk] = {}
     for chunk in chunks:
-        content = content_lemmas(chunk.words)
+        content = content_lemmas(chunk.words) - _EMPTY_NOUNS
         if len(chunk.words) > _MAX_TOKENS or not any(map(_is_wordlike, content)):
             continue
         on_topic = not topic_words.isdisjoint(content) or " ".join(chunk.lemmas) in topic_words

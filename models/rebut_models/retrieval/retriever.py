@@ -1,6 +1,6 @@
 """From a statement to its passages and keyphrase memory, in the system and oracle set-ups of section 6.2."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import islice
@@ -96,18 +96,21 @@ class Retriever:
     def oracle(self, statement: Statement, argument: str, signature: Iterable[str]) -> Evidence:
         """Passages that agree with the target argument, found from that argument."""
         queries, fallback = self._queries(argument)
-        candidates, words = self._candidates(queries, statement), words_of(argument)
+        words, topic = words_of(argument), frozenset(signature)
+        candidates = self._candidates(queries, statement, topic)
         agreeing = keep_stance(candidates, self._stance(words, statement.targets), 0)
         if not agreeing:
             agreeing, fallback = candidates, Fallback.ANY_STANCE
-        ranked = rank_by_argument(agreeing, statement, words, set(signature), self._settings.ngram_weights)
+        ranked = rank_by_argument(agreeing, statement, words, topic, self._settings.ngram_weights)
         return self._evidence(ranked, statement, fallback)
 
     def _queries(self, text: str) -> tuple[list[str], Fallback | None]:
         queries = sentence_queries(text, self._settings)
         return (queries, None) if queries else ([whole_query(text)], Fallback.WHOLE_TEXT)
 
-    def _candidates(self, queries: Sequence[str], statement: Statement) -> list[Candidate]:
+    def _candidates(
+        self, queries: Sequence[str], statement: Statement, argument_signature: Set[str] = frozenset()
+    ) -> list[Candidate]:
         """Each query's best hits from each source, merged, less those that are off the topic."""
         hits: dict[str, Hit] = {}
         for source in sorted(self._index.sources):
@@ -118,7 +121,7 @@ class Retriever:
         for hit in hits.values():
             words = self._words(hit.text)
             content = content_lemmas(words)
-            if is_on_topic(content, statement):
+            if is_on_topic(content, statement) or len(argument_signature & content) > 1:
                 mentions = statement.targets.mentions(words)
                 stance = stance_score(
                     words, mentions, self._language.opinion_words, self._settings.stance_decay
