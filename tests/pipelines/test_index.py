@@ -125,6 +125,13 @@ def test_mistakes_are_named_and_make_no_store(dumps, store):
     assert not store.exists()
 
 
+def test_a_folder_of_the_users_own_is_not_swept(store):
+    own = write(store / "index/articles/a.jsonl", jsonl("ferry"))
+    with pytest.raises(StoreError, match="is not a store"):
+        index(own, store=store)
+    assert own.exists()
+
+
 @pytest.mark.slow
 def test_the_commands_with_two_workers(store, tmp_path):
     built = run("index", SAMPLE, "--store", store, "--workers", 2, "--json")

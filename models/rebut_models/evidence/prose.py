@@ -39,7 +39,9 @@ _NOTE = re.compile(
     r"information):|For [^.]{1,200}, see [A-Z]|.{1,120} redirects? here\.)"
 )
 # The remains of a table, a menu, a formula or a picture.
-_DEBRIS = re.compile(r"\|(?:[|}\w-]| (?<![^{ ]\| ))|\]\]|\\[a-z]+\{|<(?:!--|ref|gallery)|Image:|File:")
+_DEBRIS = re.compile(
+    r"\|(?:[|}\w-]| (?<![^{ ]\| ))|\]\]|\\[a-z]+\{|<(?:!--|ref|gallery)|Image:|File:|Category:"
+)
 _CITATION = re.compile(r"ISBN \d|ISSN \d|JSTOR \d|OCLC \d|doi:10|Retrieved (?:on )?(?:\d|[A-Z][a-z]+ \d)")
 _PRONUNCIATION = re.compile(r"/(?<=[( ]/)(?=[^/]{0,40}[ˈˌː])[^/]{1,60}+/(?: \(listen\))?")
 _BEFORE_NAME = re.compile(r"\b(?:(?:[A-Z]\.){2,}|(?:Gen|Col|Maj|Adm|Rev|Hon|Pres|Jr|Sr|Inc|Corp|Co|Ltd)\.)$")
