@@ -12,7 +12,6 @@ from rebut_schemas.fields import field, list_of
 from rebut_schemas.manifests import Manifest, Shard
 from rebut_schemas.section import Section
 
-
 RETRIEVAL_FORMAT = 1
 
 LATEST = f"{layout.RETRIEVED}/latest"
