@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from rebut_schemas import cmv, tables
+from rebut_schemas import cmv, retrieval, tables
 from rebut_schemas.settings import Settings, declared_settings
 
 NOTICE = "<!-- Made by `make reference`. Edit the declarations, not this page. -->"
@@ -55,6 +55,7 @@ def columns(schema: pa.Schema, less: Sequence[str] = ()) -> str:
 def schemas_page() -> str:
     reasons = ([f"`{reason}`", meaning] for reason, meaning in tables.DROP_REASONS.items())
     cmv_reasons = ([f"`{reason}`", meaning] for reason, meaning in cmv.CMV_DROP_REASONS.items())
+    system, oracle = (retrieval.RETRIEVED_DATASETS[name] for name in (retrieval.SYSTEM, retrieval.ORACLE))
     return f"""# Schemas
 
 {NOTICE}
@@ -97,6 +98,18 @@ The pairs that were kept, in `train`, `validation` and `test`. It has the column
 The first that applies is recorded.
 
 {table(["`dropped`", "Meaning"], cmv_reasons)}
+
+## `cmv_system`
+
+Each kept thread, with the evidence that its statement alone finds. See [retrieving evidence](retrieval.md).
+
+{columns(system)}
+
+## `cmv_oracle`
+
+Each kept argument, with the evidence that it finds itself. It has the columns of `cmv_system`, and these.
+
+{columns(oracle, less=system.names)}
 
 ## Raw records
 

@@ -2,6 +2,8 @@
 
 from rebut.corpus import annotate, build, extract, fetch, release, remove, train_contrast
 from rebut.datasets import load, manifest, status, stream
+from rebut.evidence import index, search
+from rebut.retrieval import retrieve
 from rebut_schemas.errors import (
     DumpError,
     InputError,
@@ -28,11 +30,14 @@ __all__ = [
     "build",
     "extract",
     "fetch",
+    "index",
     "load",
     "load_settings",
     "manifest",
     "release",
     "remove",
+    "retrieve",
+    "search",
     "status",
     "stream",
     "train_contrast",

@@ -100,11 +100,13 @@ def remove(
 
 def fetch(*, settings: SettingsLike = None) -> dict[str, str]:
     """Download the language resources that these settings need. Gives each one's revision or hash."""
+    from rebut_models.retrieval.language import fetch_resources
     from rebut_pipelines.ftfy.annotate import load_classifier
 
-    classifier = load_classifier(as_settings(settings).annotate)
+    chosen = as_settings(settings)
+    classifier = load_classifier(chosen.annotate)
     classifier.fetch()
-    return classifier.resources
+    return classifier.resources | fetch_resources(chosen.retrieve)
 
 
 def train_contrast(

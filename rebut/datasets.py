@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from rebut.arguments import Location
 from rebut_pipelines.release.reading import read_dataset, read_release
+from rebut_pipelines.retrieval.reading import read_retrieved
 from rebut_schemas.manifests import Release
+from rebut_schemas.retrieval import RETRIEVED_DATASETS
 from rebut_schemas.store import Store
 
 if TYPE_CHECKING:
@@ -22,7 +24,10 @@ def load(
     version: str = "latest",
     columns: Sequence[str] | None = None,
 ) -> pa.Table:
-    """A dataset, or one split of it, in order of time."""
+    """A dataset, or one split of it, in order of time.
+
+    For `cmv_system` and `cmv_oracle`, `version` is that of a retrieval; for the others, of a release.
+    """
     return stream(name, split, store=store, version=version, columns=columns).read_all()
 
 
@@ -35,7 +40,8 @@ def stream(
     columns: Sequence[str] | None = None,
 ) -> pa.RecordBatchReader:
     """The rows of `load` as batches, with one shard in memory at a time."""
-    return read_dataset(Store.at(store), name, split, version, columns)
+    read = read_retrieved if name in RETRIEVED_DATASETS else read_dataset
+    return read(Store.at(store), name, split, version, columns)
 
 
 def manifest(*, store: Location | None = None, version: str = "latest") -> Release:

@@ -57,7 +57,7 @@ def writing(store: Store, *, create: bool = False) -> Iterator[None]:
 def _holds_foreign_folders(store: Store) -> bool:
     if store.exists(layout.INFO):
         return False
-    taken = any(store.exists(folder) for folder in (layout.RAW, layout.ANNOTATED, layout.RELEASES))
+    taken = any(map(store.exists, {*layout.FOLDERS} - {layout.WORK, layout.LEASES}))
     taken = taken or not all(map(_DRAFT.fullmatch, store.files(layout.WORK)))
     # Again, because a run may be making the store right now. It writes its marker first.
     return taken and not store.exists(layout.INFO)

@@ -30,7 +30,8 @@ class DumpFile(Manifest):
 
     @property
     def name(self) -> str:
-        return self.location.partition("?")[0].rpartition("/")[2]
+        path = self.location.partition("?")[0] if self.location.startswith("http") else self.location
+        return path.rpartition("/")[2]
 
 
 class KnownDump(Manifest):

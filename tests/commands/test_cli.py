@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import rebut
+from rebut_schemas.tables import SPLITS
 from support.dumps import pair, three_months, write
 from support.stores import rows, run, snapshot
 
@@ -71,9 +72,9 @@ def test_the_demo_says_that_it_is_invented_and_keeps_out_of_real_stores(dumps, s
     assert "invented" in result.stdout
     assert "status --store demo-store" in result.stdout
     assert any(row["original"] in result.stdout for row in rows(tmp_path / "demo-store", "ftfy").values())
-    assert rebut.manifest(store=tmp_path / "demo-store").notes == []
+    assert all(rebut.load("cmv_oracle", split, store=tmp_path / "demo-store") for split in SPLITS)
     rebut.extract(write(dumps / "RC", pair("1")), store=store)
-    assert "holds real dumps" in run("demo", "--store", store).stderr
+    assert "holds real data" in run("demo", "--store", store).stderr
 
 
 def test_the_author_key_is_made_once_and_kept_private(dumps, store, tmp_path, monkeypatch):

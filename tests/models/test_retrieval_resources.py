@@ -10,9 +10,7 @@ from rebut_models.retrieval.language import Resources, fetch_resources
 from rebut_schemas.errors import ResourceError
 from rebut_schemas.retrieval import RetrieveSettings
 
-SPACY = Path(
-    os.environ.get("REBUT_TEST_SPACY", Path(__file__).parents[2] / ".servers/resources/en_core_web_sm")
-)
+SPACY = Path(os.environ.get("REBUT_TEST_SPACY", "/var/tmp/rebut-servers-spacy/en_core_web_sm"))
 WORDNET = Path(os.environ.get("REBUT_TEST_WORDNET", "/usr/share/wordnet"))
 
 

@@ -201,3 +201,14 @@ def test_a_wrong_category_table_is_refused(tmp_path, text):
     (tmp_path / "table").write_text(text)
     with pytest.raises(rebut.InputError, match="table"):
         read_categories(tmp_path / "table")
+
+
+def test_deleted_words_do_not_come_back_down_a_chain_of_rewrites(dumps, store):
+    chain = [comment("n0", "The smugglers help families.", _meta={"was_deleted_later": True})]
+    chain += [
+        comment(f"n{n}", f"> The smugglers help {n} donors.\n\nFTFY", parent=f"t1_n{n - 1}")
+        for n in (1, 2, 3)
+    ]
+    rebut.build(write(dumps / "RC", chain), store=store)
+    assert list(dropped(store).values()) == ["parent_deleted"] * 3
+    assert "smugglers" not in str(rows(store))

@@ -23,7 +23,8 @@ def free_ports(count):
 
 
 def program(name):
-    folders = os.pathsep.join([str(Path(__file__).parents[2] / ".servers/bin"), os.environ["PATH"]])
+    servers = Path(os.environ.get("REBUT_TEST_SERVERS", "/var/tmp/rebut-servers"))
+    folders = os.pathsep.join([str(servers / "bin"), os.environ["PATH"]])
     return shutil.which(name, path=folders) or pytest.skip(f"{name} is not installed; .ci/run shows how")
 
 

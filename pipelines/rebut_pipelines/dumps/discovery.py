@@ -41,7 +41,7 @@ def find_dumps(
         location = resolve(argument)
         named = stat(location)
         dumps = 0
-        for file in [named] if named else _expand(location):
+        for file in [named] if named else expand(location):
             try:
                 found[file] = None if file in known else first_kind(file, max_line_mb)
                 dumps += 1
@@ -76,7 +76,7 @@ def first_kind(file: DumpFile, max_line_mb: int) -> Kind | None:
     raise DumpError(f"{file.location} is not a Reddit dump, one comment or post in JSON a line ({cause})")
 
 
-def _expand(location: str) -> list[DumpFile]:
+def expand(location: str) -> list[DumpFile]:
     with reading(location):
         paths = [] if is_http(location) else _below(location)
         if paths is None:

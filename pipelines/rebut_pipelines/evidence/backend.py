@@ -81,5 +81,5 @@ def backend_of(store: Store, settings: IndexSettings) -> Backend:
     try:
         from rebut_pipelines.evidence.opensearch import OpenSearch
     except ModuleNotFoundError:
-        raise SettingsError("OpenSearch needs its client: pip install 'rebut[opensearch]'") from None
+        raise SettingsError("OpenSearch needs its client: pip install opensearch-py") from None
     return OpenSearch(store, settings.opensearch_url)

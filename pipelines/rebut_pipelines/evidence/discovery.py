@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
-from rebut_pipelines.dumps.discovery import _expand
+from rebut_pipelines.dumps.discovery import expand
 from rebut_pipelines.dumps.sources import open_source, stat
 from rebut_pipelines.evidence.formats import read_articles
 from rebut_schemas.errors import DamagedDumpError, DumpError, InputError
@@ -45,7 +45,7 @@ def find_files(
 
 def _files_at(location: str, known: Collection[DumpFile]) -> list[DumpFile]:
     named, files = stat(location), []
-    for file in [named] if named else _expand(location):
+    for file in [named] if named else expand(location):
         try:
             if file not in known:
                 # Damage is the scan's to report, beside the other files' work.

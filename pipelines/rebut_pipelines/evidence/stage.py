@@ -17,8 +17,8 @@ from rebut_pipelines.evidence.scan import ScanFile, scan_path
 from rebut_pipelines.evidence.selection import Selection, select
 from rebut_pipelines.jobs.runner import Runner
 from rebut_pipelines.locking import writing
-from rebut_schemas import evidence, layout
-from rebut_schemas.errors import InputError, RebutError, StoreError
+from rebut_schemas import evidence
+from rebut_schemas.errors import InputError, RebutError
 from rebut_schemas.evidence import ArticleScan, IndexedFile, IndexManifest, IndexSettings, SourceCounts
 from rebut_schemas.keys import key_of
 from rebut_schemas.manifests import DumpFile
@@ -37,8 +37,6 @@ Scans = Mapping[tuple[str, str], ArticleScan]
 def index(
     sources: Locations, remove: Locations, store: Store, given: IndexSettings, runner: Runner
 ) -> IndexManifest:
-    if store.exists(layout.INDEX) and not store.exists(layout.INFO):
-        raise StoreError(f"{store.location} is not a store, and has folders that one would overwrite")
     old = find_index(store)
     if old is None and not sources:
         raise InputError(f"no source was given, and {store.location} has no evidence index yet")

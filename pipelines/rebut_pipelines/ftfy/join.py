@@ -23,4 +23,13 @@ def _joined(store: Store, month_json: str) -> tuple[pa.Table, pa.Table]:
     records = one_of_each(found)
     replies = records.filter(pc.is_in(records["id"], reply_ids))
     replies = replies.sort_by([("created_utc", "ascending"), ("id", "ascending")])
-    return replies, records.take(pc.index_in(replies["parent_id"], records["id"]))
+    parents = records.take(pc.index_in(replies["parent_id"], records["id"]))
+    return replies, _withhold_chains(replies, parents)
+
+
+def _withhold_chains(replies: pa.Table, parents: pa.Table) -> pa.Table:
+    """A rewrite of deleted text repeats it, so it counts as deleted when it is rewritten in turn."""
+    removed, count = parents["removed"].fill_null(False), -1
+    while count != (count := pc.sum(removed).as_py()):
+        removed = pc.or_(removed, pc.is_in(parents["id"], replies["id"].filter(removed)))
+    return parents.drop_columns("removed").append_column("removed", removed)
