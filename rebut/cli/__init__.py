@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from rebut.cli import corpus, demo, evidence, retrieval, store, train
+from rebut.cli import claims, corpus, demo, evaluate, evidence, models, ratings, retrieval, store, train
 from rebut_schemas.errors import RebutError
 
 app = typer.Typer(
@@ -20,9 +20,19 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (demo.app, corpus.app, evidence.app, retrieval.app, store.app):
+for commands in (
+    demo.app,
+    corpus.app,
+    evidence.app,
+    retrieval.app,
+    claims.app,
+    models.app,
+    ratings.app,
+    store.app,
+):
     app.add_typer(commands)
 app.add_typer(train.app, name="train")
+app.add_typer(evaluate.app, name="evaluate")
 
 
 def _print_version(asked: bool) -> None:

@@ -10,6 +10,7 @@ import typer
 import rebut
 from rebut.cli import output
 from rebut.cli.options import Config, Json, Preset, Set, read_settings
+from rebut_schemas.settings import check_preset
 
 app = typer.Typer(help="Train a model.", no_args_is_help=True)
 
@@ -26,6 +27,7 @@ def contrast(
     as_json: Json = False,
 ) -> None:
     """Train the classifier that tells contrastive claims from jokes and corrections."""
+    check_preset("contrast", preset)
     classifier = rebut.train_contrast(labels, out=out, settings=read_settings(config, assignments, preset))
     report = classifier.report
     if as_json:

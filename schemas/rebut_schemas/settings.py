@@ -13,8 +13,10 @@ import yaml
 from pydantic import Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
+from rebut_schemas import claims, contrast
+from rebut_schemas.claims import ClaimsSettings
 from rebut_schemas.cmv import CmvSettings
-from rebut_schemas.contrast import PRESETS, ContrastSettings
+from rebut_schemas.contrast import ContrastSettings
 from rebut_schemas.errors import SettingsError
 from rebut_schemas.evidence import IndexSettings
 from rebut_schemas.retrieval import RetrieveSettings
@@ -96,6 +98,16 @@ class Settings(Section):
     cmv: CmvSettings = CmvSettings()
     index: IndexSettings = IndexSettings()
     retrieve: RetrieveSettings = RetrieveSettings()
+    claims: ClaimsSettings = ClaimsSettings()
+
+
+_PRESETS = {"contrast": contrast.PRESETS, "claims": claims.PRESETS}
+
+
+def check_preset(section: str, preset: str | None) -> None:
+    """A preset sets every section that has one of its name, so a command asks whether its own does."""
+    if preset is not None and preset not in _PRESETS[section]:
+        raise SettingsError(f"unknown preset {preset!r}; choose from {', '.join(_PRESETS[section])}")
 
 
 def declared_settings() -> dict[str, FieldInfo]:
@@ -114,9 +126,11 @@ def load_settings(
     preset: str | None = None,
 ) -> Settings:
     """Defaults, then the preset, then the file, then `overrides`. Keys may be dotted or nested."""
-    if preset is not None and preset not in PRESETS:
-        raise SettingsError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
-    layers = [{"contrast": PRESETS[preset]} if preset else {}, _read_config(config), overrides or {}]
+    start = {section: presets[preset] for section, presets in _PRESETS.items() if preset in presets}
+    if preset is not None and not start:
+        names = sorted({name for presets in _PRESETS.values() for name in presets})
+        raise SettingsError(f"unknown preset {preset!r}; choose from {', '.join(names)}")
+    layers = [start, _read_config(config), overrides or {}]
     known = declared_settings()
     sections: dict[str, dict[str, Any]] = {}
     for layer in layers:

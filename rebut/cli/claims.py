@@ -1,0 +1,5 @@
+"""The commands of the claim generator."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The commands that look after model versions."""
+
+import typer
+
+app = typer.Typer()

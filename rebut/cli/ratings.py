@@ -1,0 +1,5 @@
+"""The commands for human rating studies."""
+
+import typer
+
+app = typer.Typer()
