@@ -1,7 +1,39 @@
 """Settings that both generators' training shares."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from rebut_schemas.section import Section
+
+MACHINE_SETTINGS = frozenset({"device", "checkpoint_minutes"})
+"""They say how a run is carried out, not what it learns, so they are no part of a model's version."""
 
 
 class TrainingSettings(Section):
     """Each generator's section extends this one."""
+
+    seed: int = Field(
+        default=0, ge=0, lt=2**32, description="Seeds the first weights, the order of batches and dropout."
+    )
+    epochs: int = Field(default=10, ge=1, description="The most passes over the training split.")
+    batch_size: int = Field(default=64, ge=1, description="Examples in a step, over all devices together.")
+    optimizer: Literal["adam", "adagrad"] = Field(
+        default="adam", description="`adam`, or `adagrad` with an initial accumulator of 0.1."
+    )
+    learning_rate: float = Field(default=1e-3, gt=0, description="The first epoch's learning rate.")
+    learning_rate_decay: float = Field(
+        default=1.0, gt=0, le=1, description="The learning rate is multiplied by this after each epoch."
+    )
+    clip_norm: float = Field(default=2.0, ge=0, description="The gradient's largest norm; 0 for no limit.")
+    patience: int = Field(
+        default=3, ge=1, description="Stop after this many epochs with no better validation perplexity."
+    )
+    checkpoint_minutes: float = Field(
+        default=10.0,
+        ge=0,
+        description="Time between checkpoints: about the most work that a killed run loses.",
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        default="auto", description="`cpu`, `cuda`, or `auto` for CUDA where there is a GPU."
+    )
