@@ -1,10 +1,88 @@
 """Settings of the contrastive claim generator."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from rebut_schemas.training import TrainingSettings
 
 
 class ClaimsSettings(TrainingSettings):
     """Sections 4.1 to 4.5 of Hidey and McKeown (2019)."""
 
+    target: Literal["rewritten", "edited"] = Field(
+        default="rewritten",
+        description="The column to learn: the whole sentence, or the reply's own words as in the paper.",
+    )
+    edits: bool = Field(default=False, description="EDIT: write the original with DELETE-N and new words.")
+    counter: bool = Field(
+        default=True, description="COUNT: tell the decoder how many new content words are still to come."
+    )
+    categories: bool = Field(default=True, description="SUB: tell the encoder the subreddit's categories.")
+    copy_weight: float = Field(
+        default=1.0, ge=0, description="COPY: the weight of the loss on which words are kept. 0 turns it off."
+    )
+    embedding_size: int = Field(default=300, ge=1, description="The size of a word's embedding.")
+    hidden_size: int = Field(default=300, ge=1, description="The size of each GRU's state.")
+    dropout: float = Field(default=0.2, ge=0, lt=1, description="Dropout on the embeddings.")
+    teacher_forcing: float = Field(
+        default=1.0,
+        ge=0,
+        le=1,
+        description="The share of training batches whose decoder reads the true words, and not its own.",
+    )
+    min_word_count: int = Field(default=4, ge=1, description="A word seen less often than this is unknown.")
+    vocabulary_size: int = Field(default=50_000, ge=10, description="The most words that the model knows.")
+    max_tokens: int = Field(
+        default=100,
+        ge=1,
+        le=1000,
+        description="Pairs with a longer side are left out of training, and a longer input is refused.",
+    )
+    max_count: int = Field(
+        default=5, ge=1, description="Decoding tries each number of new content words from 1 to this."
+    )
+    beam_size: int = Field(default=10, ge=1, description="Beams for each count.")
+    constrained: bool = Field(
+        default=True, description="Make each search write exactly its count of new content words."
+    )
+    length_penalty: float = Field(
+        default=1.0,
+        ge=0,
+        le=5,
+        description="Claims are ranked by log-probability over length to this power. 0 favours short ones.",
+    )
 
-PRESETS: dict[str, dict[str, object]] = {"paper": {}, "tiny": {}}
+
+PRESETS: dict[str, dict[str, object]] = {
+    "paper": {
+        "target": "edited",
+        "teacher_forcing": 0.5,
+        "optimizer": "adam",
+        "learning_rate": 0.001,
+        "learning_rate_decay": 0.1,
+        "batch_size": 100,
+        "epochs": 10,
+    },
+    "tiny": {
+        "embedding_size": 64,
+        "hidden_size": 64,
+        "vocabulary_size": 5000,
+        "beam_size": 4,
+        "learning_rate": 0.005,
+        "batch_size": 16,
+        "epochs": 30,
+    },
+}
+
+_BASELINE: dict[str, object] = {"edits": False, "counter": False, "categories": False, "copy_weight": 0.0}
+_COUNT_SUB_COPY: dict[str, object] = {"counter": True, "categories": True, "copy_weight": 1.0}
+
+# Table 4's five models. Its ten rows decode each with and without `constrained`.
+VARIANTS: dict[str, dict[str, object]] = {
+    "Baseline": _BASELINE,
+    "COUNT": _BASELINE | {"counter": True},
+    "COUNT + SUB + COPY": _BASELINE | _COUNT_SUB_COPY,
+    "EDIT": _BASELINE | {"edits": True},
+    "EDIT + COUNT + SUB + COPY": _BASELINE | _COUNT_SUB_COPY | {"edits": True},
+}
