@@ -1,0 +1,1 @@
+"""The contrastive claim generator: section 4 of Hidey and McKeown (2019)."""

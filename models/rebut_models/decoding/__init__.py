@@ -1,0 +1,1 @@
+"""Searching for the likeliest output of any step-by-step decoder."""
