@@ -1,0 +1,1 @@
+"""Scoring generated text: automatic measures, their uncertainty, and human rating studies."""
