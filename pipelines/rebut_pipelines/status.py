@@ -4,8 +4,10 @@ from pydantic import BaseModel
 
 from rebut_pipelines.extract.inventory import DumpStatus, dump_statuses
 from rebut_pipelines.locking import open_store
+from rebut_pipelines.models.catalog import all_models
 from rebut_pipelines.release.reading import all_releases, latest_version
 from rebut_schemas.manifests import Release
+from rebut_schemas.models import Models
 from rebut_schemas.months import month_range
 from rebut_schemas.store import Store
 
@@ -19,6 +21,7 @@ class Status(BaseModel):
     """The months between them that have none."""
     latest: str | None
     releases: list[Release]
+    models: list[Models] = []
 
 
 def read_status(store: Store) -> Status:
@@ -35,4 +38,5 @@ def read_status(store: Store) -> Status:
         gaps=gaps,
         latest=latest,
         releases=all_releases(store),
+        models=all_models(store),
     )

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rebut_schemas.manifests import AllAnnotations, Extraction, Release
+from rebut_schemas.models import Models
 from rebut_schemas.months import add_months
 
 if TYPE_CHECKING:
@@ -158,5 +159,28 @@ def show_status(status: "Status", as_json: bool) -> None:
                 "latest" * (release.version == status.latest),
             ]
             for release in status.releases
+        ],
+    )
+    if status.models:
+        print()
+        show_models(status.models)
+
+
+def show_models(kinds: Sequence[Models]) -> None:
+    print_table(
+        ["model", "version", "published (UTC)", "release", "examples", "score", "measure", ""],
+        [
+            [
+                model.kind,
+                model.version,
+                f"{model.published:%Y-%m-%d %H:%M}",
+                model.data.release,
+                model.examples["train"],
+                model.score,
+                model.measure.name,
+                "promoted" * (model.version == models.promoted),
+            ]
+            for models in kinds
+            for model in models.versions
         ],
     )

@@ -68,15 +68,15 @@ class ModelVersion(Manifest):
 
 
 class Promotion(Manifest):
-    action: Literal["promote", "undo"]
+    action: Literal["promote", "decline", "undo"]
     version: str
-    """The one that was promoted, or whose promotion was undone."""
+    """The one that was promoted or declined, or whose promotion was undone."""
     at: datetime
     reason: str
 
 
 class Promotions(Manifest):
-    """Every promotion and undoing of one kind of model, oldest first."""
+    """Every decision about one kind of model, oldest first."""
 
     format_version: int = MODEL_FORMAT_VERSION
     history: list[Promotion] = []
@@ -85,7 +85,10 @@ class Promotions(Manifest):
     def promoted(self) -> str | None:
         standing: list[str] = []
         for event in self.history:
-            standing = [*standing, event.version] if event.action == "promote" else standing[:-1]
+            if event.action == "promote":
+                standing.append(event.version)
+            elif event.action == "undo":
+                del standing[-1:]
         return standing[-1] if standing else None
 
 

@@ -1,5 +1,6 @@
-"""The check for the `train` extra. It imports none of it."""
+"""What the front door asks before it trains. Nothing here imports torch."""
 
+import os
 from importlib.util import find_spec
 
 from rebut_schemas.errors import ResourceError
@@ -11,3 +12,8 @@ def require_train_extra() -> None:
             raise ResourceError(
                 f'the generators need {package}, of the `train` extra: pip install ".[train]"'
             )
+
+
+def is_first_process() -> bool:
+    """False in torchrun's other processes, which should print and write nothing."""
+    return os.environ.get("RANK", "0") == "0"

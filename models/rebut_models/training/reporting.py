@@ -1,0 +1,91 @@
+"""A run's progress: a bar on a terminal, lines in a log, and TensorBoard's events."""
+
+import logging
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from rebut_schemas.errors import StoreError
+from rebut_schemas.models import Epoch
+from rebut_schemas.store import Store, cause_of
+
+if TYPE_CHECKING:
+    from torch.utils.tensorboard import SummaryWriter
+
+log = logging.getLogger("rebut")
+
+_LOG_EVERY = 30.0
+
+
+class Report:
+    """Steps are counted from the start of the run, over all epochs."""
+
+    def __init__(
+        self, bar: Progress, board: "SummaryWriter | None", done: int, epochs: int, steps: int
+    ) -> None:
+        self._bar, self._board = bar, board
+        self._first, self._epochs, self._steps = done, epochs, steps
+        self._row = bar.add_task("training", total=epochs * steps, completed=done)
+        self._started = self._logged = time.monotonic()
+
+    def step(self, done: int, scalars: Mapping[str, float]) -> None:
+        self._record("train", done, scalars)
+        text = f"epoch {(done - 1) // self._steps + 1} of {self._epochs}, loss {scalars['loss']:.3f}"
+        self._bar.update(self._row, completed=done, description=text)
+        now = time.monotonic()
+        if self._bar.disable and now - self._logged > _LOG_EVERY:
+            left = (now - self._started) * (self._epochs * self._steps - done) / (done - self._first)
+            log.info("training: %s, at most %s left", text, timedelta(seconds=round(left)))
+            self._logged = now
+
+    def epoch(self, epoch: Epoch) -> None:
+        self._record("epoch", epoch.number * self._steps, epoch.model_dump(exclude={"number"}))
+        self._bar.stop()  # or the line would be written into the bar
+        log.info(
+            "Epoch %d of %d: perplexity %.2f in training, %.2f in validation.",
+            *(epoch.number, self._epochs, epoch.train_perplexity, epoch.validation_perplexity),
+        )
+        self._bar.start()
+        self._logged = time.monotonic()
+
+    def _record(self, group: str, step: int, scalars: Mapping[str, float]) -> None:
+        if self._board:
+            for name, value in scalars.items():
+                self._board.add_scalar(f"{group}/{name}", value, step)  # type: ignore[no-untyped-call]
+
+
+@contextmanager
+def reporting(logs: Store | None, done: int, epochs: int, steps: int) -> Iterator[Report]:
+    console = Console(stderr=True)
+    columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    with ExitStack() as stack:
+        board = stack.enter_context(_tensorboard(logs, done)) if logs else None
+        yield Report(stack.enter_context(bar), board, done, epochs, steps)
+
+
+@contextmanager
+def _tensorboard(logs: Store, done: int) -> Iterator["SummaryWriter"]:
+    """An object cannot be appended to, so an object store gets the events when the run ends."""
+    from torch.utils.tensorboard import SummaryWriter
+
+    with nullcontext(logs.location) if logs.is_local else tempfile.TemporaryDirectory() as folder:
+        try:  # purging hides the steps that a killed run took after its checkpoint
+            board = SummaryWriter(folder, purge_step=done + 1, flush_secs=10)  # type: ignore[no-untyped-call]
+        except OSError as error:
+            raise StoreError(f"cannot write to {folder}: {cause_of(error)}") from None
+        try:
+            yield board
+        finally:
+            board.close()  # type: ignore[no-untyped-call]
+            if not logs.is_local:
+                with suppress(StoreError):  # publishing reports a store that has failed
+                    for path in Path(folder).iterdir():
+                        logs.write_bytes(path.name, path.read_bytes())

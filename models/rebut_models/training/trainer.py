@@ -1,0 +1,229 @@
+"""The training loop."""
+
+import logging
+import math
+import time
+from contextlib import nullcontext
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from rebut_models.training.batching import Rows, shuffled_batches, sorted_batches
+from rebut_models.training.checkpoints import Position, State, read_checkpoint, weights_of, write_checkpoint
+from rebut_models.training.devices import Team, join_team
+from rebut_models.training.generator import Generator, Losses
+from rebut_models.training.reporting import Report, reporting
+from rebut_schemas.errors import RebutError
+from rebut_schemas.keys import key_of
+from rebut_schemas.models import Epoch, History
+from rebut_schemas.store import Store
+from rebut_schemas.training import MACHINE_SETTINGS, TrainingSettings
+
+log = logging.getLogger("rebut")
+
+ADAGRAD_ACCUMULATOR = 0.1
+
+
+class TrainingError(RebutError):
+    """A model cannot be trained on this data with these settings."""
+
+
+def fit(
+    generator: Generator,
+    train: pa.Table,
+    validation: pa.Table,
+    settings: TrainingSettings,
+    checkpoints: Store | None = None,
+    logs: Store | None = None,
+) -> History:
+    """Train on examples, and leave the model in eval mode with the weights of its best epoch.
+
+    `checkpoints` and `logs` are folders of this run's own. It resumes from a checkpoint that it finds.
+    """
+    refuse_empty("train", len(train))
+    refuse_empty("validation", len(validation))
+    run = _Run(generator, train.combine_chunks(), validation.combine_chunks(), settings, checkpoints)
+    run.resume()
+    shown = reporting(logs, run.steps_done, settings.epochs, run.steps) if run.team.leads else nullcontext()
+    with shown as report:
+        while not run.finished:
+            run.train_epoch(report)
+            run.end_epoch(report)
+    generator.model.load_state_dict(run.state.best)
+    generator.model.eval()
+    return run.state.position.history
+
+
+def refuse_empty(split: str, rows: int) -> None:
+    if not rows:
+        raise TrainingError(
+            f"the {split} split has no examples; build more months, or move the release's split dates"
+        )
+
+
+def make_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim.Optimizer:
+    learnt = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    if settings.optimizer == "adagrad":
+        return torch.optim.Adagrad(
+            learnt, settings.learning_rate, initial_accumulator_value=ADAGRAD_ACCUMULATOR
+        )
+    return torch.optim.Adam(learnt, settings.learning_rate, fused=True)
+
+
+def _perplexity(nll: float, tokens: float) -> float:
+    return math.exp(min(nll / max(tokens, 1), 80))  # capped at what a 32-bit float holds
+
+
+class _Run:
+    def __init__(
+        self,
+        generator: Generator,
+        train: pa.Table,
+        validation: pa.Table,
+        settings: TrainingSettings,
+        checkpoints: Store | None,
+    ) -> None:
+        self.generator, self.train, self.validation = generator, train, validation
+        self.settings, self.checkpoints = settings, checkpoints
+        self.team: Team = join_team(settings.device)
+        self.steps = math.ceil(len(train) / settings.batch_size)
+        model = generator.model.to(self.team.device)
+        shapes = {name: list(tensor.shape) for name, tensor in model.state_dict().items()}
+        key = key_of(settings.model_dump(exclude={*MACHINE_SETTINGS}), shapes, len(train), len(validation))
+        scaler = torch.amp.GradScaler("cuda", enabled=self.team.device.type == "cuda")
+        self.state = State(model, make_optimizer(model, settings), scaler, Position(run=key))
+        self.shared = self.team.sharing_gradients(model)
+        self.saved = time.monotonic()
+
+    @property
+    def epochs_done(self) -> int:
+        return len(self.state.position.history.epochs)
+
+    @property
+    def steps_done(self) -> int:
+        return self.epochs_done * self.steps + self.state.position.batch
+
+    @property
+    def learning_rate(self) -> float:
+        return self.settings.learning_rate * self.settings.learning_rate_decay**self.epochs_done
+
+    @property
+    def finished(self) -> bool:
+        done, history = self.epochs_done, self.state.position.history
+        return done > 0 and (
+            done >= self.settings.epochs or done - history.best.number >= self.settings.patience
+        )
+
+    def resume(self) -> None:
+        folder = self.checkpoints
+        if folder and (data := self.team.from_leader(lambda: read_checkpoint(folder))) is not None:
+            resumed = self.state.resume(data)
+            if self.team.leads and resumed:
+                log.info("Resuming from the checkpoint at step %d.", self.steps_done)
+            elif self.team.leads:
+                log.warning(
+                    "the checkpoint in %s is damaged or another run's; starting again", folder.location
+                )
+        if self.team.device.type == "cuda":  # once, since cuDNN rebuilds its dropout state at each seeding
+            torch.cuda.manual_seed(self._step_seed())
+
+    def train_epoch(self, report: Report | None) -> None:
+        settings, position = self.settings, self.state.position
+        for group in self.state.optimizer.param_groups:
+            group["lr"] = self.learning_rate
+        self.state.model.train()
+        lengths = self.train["length"].to_numpy()
+        batches = shuffled_batches(lengths, settings.batch_size, settings.seed, self.epochs_done)
+        for rows in batches[position.batch :]:
+            started = time.monotonic()
+            scalars = self._step(rows)
+            position.batch += 1
+            position.seconds += time.monotonic() - started
+            if report:
+                report.step(self.steps_done, scalars)
+            if time.monotonic() - self.saved >= 60 * settings.checkpoint_minutes:
+                self._save()
+
+    def end_epoch(self, report: Report | None) -> None:
+        position = self.state.position
+        epoch = Epoch(
+            number=self.epochs_done + 1,
+            learning_rate=self.learning_rate,
+            train_perplexity=_perplexity(position.nll, position.tokens),
+            validation_perplexity=self._validate(),
+            seconds=round(position.seconds, 3),
+        )
+        history = History(epochs=[*position.history.epochs, epoch])
+        if history.best.number == epoch.number:
+            self.state.best = weights_of(self.state.model)
+        self.state.position = Position(run=position.run, history=history)
+        self._save()
+        if report:
+            report.epoch(epoch)
+
+    def _step(self, rows: Rows) -> dict[str, float]:
+        state, team = self.state, self.team
+        # Seeding each step leaves a checkpoint no random state to hold.
+        torch.default_generator.manual_seed(self._step_seed())
+        mine = rows[team.rank :: team.size]
+        share = len(mine) / len(rows)
+        # A process with no rows still joins the exchange of gradients, with a weight of zero.
+        losses = self._forward(self.shared, self.train, mine if len(mine) else rows[:1])
+        counted = bool(len(mine))
+        loss, nll, tokens = self._sum(losses.total * share, losses.nll * counted, losses.tokens * counted)
+        self._refuse_non_finite("loss", loss + nll)
+        state.optimizer.zero_grad()
+        state.scaler.scale(losses.total * (share * team.size)).backward()  # type: ignore[no-untyped-call]
+        state.scaler.unscale_(state.optimizer)
+        norm = float(nn.utils.clip_grad_norm_(state.model.parameters(), self.settings.clip_norm or math.inf))
+        if not state.scaler.is_enabled():  # the scaler expects overflows, and skips their steps
+            self._refuse_non_finite("gradient", norm)
+        state.scaler.step(state.optimizer)
+        state.scaler.update()
+        state.position.nll += nll
+        state.position.tokens += tokens
+        parts = {name: torch.as_tensor(value).item() for name, value in losses.parts.items()}
+        return {**parts, "loss": loss, "gradient_norm": norm}
+
+    @torch.no_grad()
+    def _validate(self) -> float:
+        model, team = self.state.model.eval(), self.team
+        torch.default_generator.manual_seed(self._step_seed())
+        size = math.ceil(self.settings.batch_size / team.size)
+        nll = tokens = 0.0
+        for rows in sorted_batches(self.validation["length"].to_numpy(), size)[team.rank :: team.size]:
+            losses = self._forward(model, self.validation, rows)
+            nll, tokens = nll + float(losses.nll), tokens + float(losses.tokens)
+        nll, tokens = self._sum(nll, tokens)
+        self._refuse_non_finite("validation loss", nll)
+        return _perplexity(nll, tokens)
+
+    def _forward(self, model: nn.Module, examples: pa.Table, rows: Rows) -> Losses:
+        batch = self.generator.collate(examples.take(rows))
+        with self.team.mixed_precision():
+            losses: Losses = model({name: tensor.to(self.team.device) for name, tensor in batch.items()})
+        return losses
+
+    def _sum(self, *values: Tensor | float) -> list[float]:
+        """Over all processes, so that all stop at the same step."""
+        numbers = [value.item() if isinstance(value, Tensor) else value for value in values]
+        return self.team.sum(torch.tensor(numbers, dtype=torch.float64))
+
+    def _step_seed(self) -> int:
+        return int(
+            np.random.SeedSequence([self.settings.seed, self.steps_done, self.team.rank]).generate_state(1)[0]
+        )
+
+    def _refuse_non_finite(self, what: str, value: float) -> None:
+        if not math.isfinite(value):
+            raise TrainingError(
+                f"the {what} is not finite in epoch {self.epochs_done + 1}, after {self.steps_done:,} steps; "
+                f"try a learning_rate below {self.settings.learning_rate:g}"
+            )
+
+    def _save(self) -> None:
+        if self.checkpoints and self.team.leads:
+            write_checkpoint(self.checkpoints, self.state)
+        self.saved = time.monotonic()

@@ -1,0 +1,1 @@
+"""Model versions: training one from a store, publishing, loading and promoting it."""
