@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import Field
+
 from rebut_schemas.manifests import Manifest, SplitDates
 
 MODEL_FORMAT_VERSION = 1
@@ -20,7 +22,7 @@ class Epoch(Manifest):
 
 
 class History(Manifest):
-    epochs: list[Epoch] = []
+    epochs: list[Epoch] = Field(default_factory=list)
 
     @property
     def best(self) -> Epoch:
@@ -79,7 +81,7 @@ class Promotions(Manifest):
     """Every decision about one kind of model, oldest first."""
 
     format_version: int = MODEL_FORMAT_VERSION
-    history: list[Promotion] = []
+    history: list[Promotion] = Field(default_factory=list)
 
     @property
     def promoted(self) -> str | None:

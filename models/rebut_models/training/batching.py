@@ -16,7 +16,7 @@ _POOL = 100
 
 
 def pad(column: pa.Array | pa.ChunkedArray, value: int = PAD) -> tuple[Tensor, Tensor]:
-    """Lists of integers as [rows, longest] and their lengths as [rows], both int64. The width is at least 1."""
+    """Lists of integers as [rows, longest], at least 1 wide, and their lengths as [rows]. Both int64."""
     lengths = np.array(pc.list_value_length(column).fill_null(0), np.int64)
     padded = np.full((len(lengths), lengths.max(initial=1)), value, np.int64)
     padded[np.arange(padded.shape[1]) < lengths[:, None]] = np.asarray(pc.list_flatten(column))

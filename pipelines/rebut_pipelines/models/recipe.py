@@ -15,7 +15,7 @@ from rebut_schemas.training import MACHINE_SETTINGS, TrainingSettings
 G = TypeVar("G", bound=Generator)
 
 Restore = Callable[[dict[str, Any], dict[str, bytes]], G]
-"""From a version's stored settings and its generator's files to that generator. The weights are loaded after."""
+"""From a version's stored settings and files to its generator. The weights are loaded afterwards."""
 
 TRAINER_LOGIC_VERSION = 1
 

@@ -31,7 +31,7 @@ _SPLITS = ("train", "validation")
 
 
 def train_model(store: Store, recipe: Recipe[G], *, promote: bool = True) -> Trained:
-    """Train a version unless the store has it. Under torchrun only the first process writes; all get the result."""
+    """Train a version unless the store has it. Under torchrun one process writes, and all get the result."""
     open_store(store)
     team = join_team(recipe.settings.device)
     reused = team.from_leader(lambda: catalog.has_model(store, recipe.kind, recipe.version))
