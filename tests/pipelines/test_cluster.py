@@ -2,6 +2,7 @@
 
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -88,3 +89,14 @@ def test_a_dead_runs_lease_lapses(s3, monkeypatch):
 def test_a_missing_object_gets_one_line(s3, store):
     with pytest.raises(rebut.InputError, match="no such file or folder"):
         rebut.extract(f"s3://{BUCKET}/nothing", store=store)
+
+
+def test_threads_index_and_retrieval_on_dask_and_s3(s3, dask, store):
+    sample, remote = Path(rebut.__file__).parent / "sample", f"s3://{BUCKET}/evidence"
+    cluster = ["--runner=DaskRunner", f"--dask_client_address={dask}"]
+    for where, beam_args in ((store, []), (remote, cluster)):
+        rebut.build(sample / "dumps", store=where, beam_args=beam_args)
+        rebut.index(sample / "evidence", store=where, beam_args=beam_args)
+        rebut.retrieve(store=where, beam_args=beam_args)
+    for name in ("cmv_all", "cmv", "cmv_system", "cmv_oracle"):
+        assert rebut.load(name, store=remote).to_pylist() == rebut.load(name, store=store).to_pylist() != []

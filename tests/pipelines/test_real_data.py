@@ -26,7 +26,7 @@ def test_the_scan_agrees_with_a_plain_parse(real_data, store):
     files = [*(real_data / "dumps-partial").iterdir(), *(real_data / "dumps").glob("*_2006-0[13]*")]
     release = rebut.build(files, store=store)
     records = {file.name: plain_parse(file) for file in files}
-    assert {dump.name: dump.counts.parsed for dump in release.inputs} == {
+    assert {dump.name: dump.counts.lines for dump in release.inputs} == {
         name: len(parsed) for name, parsed in records.items()
     }
     replies = {r["id"] for parsed in records.values() for r in parsed if has_marker(r.get("body", ""))}
