@@ -90,7 +90,12 @@ class ClaimSearch:
         """No end while the counter is positive, and no new content word once it is zero."""
         spent = beams.state["count"] == 0
         scores[:, END].masked_fill_(~spent, -torch.inf)
-        scores.masked_fill_(self._new[beams.search // self._tries] & spent[:, None], -torch.inf)
+        source = beams.search // self._tries
+        scores.masked_fill_(self._new[source] & spent[:, None], -torch.inf)
+        # A beam could put its new words off until the length limit, so the last steps are kept for them.
+        due = (beams.tokens.shape[1] + beams.state["count"] > self._limits[source]).nonzero()[:, 0]
+        new = self._new[source[due]]
+        scores[due] = scores[due].masked_fill(~new & new.any(dim=1, keepdim=True), -torch.inf)
 
 
 def _span(ids: Sequence[int]) -> slice:
