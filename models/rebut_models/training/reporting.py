@@ -58,7 +58,7 @@ class Report:
     def _record(self, group: str, step: int, scalars: Mapping[str, float]) -> None:
         if self._board:
             for name, value in scalars.items():
-                self._board.add_scalar(f"{group}/{name}", value, step)  # type: ignore[no-untyped-call]
+                self._board.add_scalar(f"{group}/{name}", value, step)
 
 
 @contextmanager
@@ -78,13 +78,13 @@ def _tensorboard(logs: Store, done: int) -> Iterator["SummaryWriter"]:
 
     with nullcontext(logs.location) if logs.is_local else tempfile.TemporaryDirectory() as folder:
         try:  # purging hides the steps that a killed run took after its checkpoint
-            board = SummaryWriter(folder, purge_step=done + 1, flush_secs=10)  # type: ignore[no-untyped-call]
+            board = SummaryWriter(folder, purge_step=done + 1, flush_secs=10)
         except OSError as error:
             raise StoreError(f"cannot write to {folder}: {cause_of(error)}") from None
         try:
             yield board
         finally:
-            board.close()  # type: ignore[no-untyped-call]
+            board.close()
             if not logs.is_local:
                 with suppress(StoreError):  # publishing reports a store that has failed
                     for path in Path(folder).iterdir():

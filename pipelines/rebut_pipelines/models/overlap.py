@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from rebut_schemas.errors import InputError
 from rebut_schemas.models import ModelVersion
 from rebut_schemas.store import Store, parquet_bytes
 
-Rows = pa.Table | pa.RecordBatch
+Rows: TypeAlias = pa.Table | pa.RecordBatch
 
 _SCHEMA = pa.schema({"split": pa.string(), "hash": pa.uint64()})
 
