@@ -29,8 +29,11 @@ def ratings(
     aspects = result.aspects.values()
     print(f"Raters: {result.raters}. Means, with 95% intervals:")
     rows: list[list[Cell]] = [
-        [system, max(aspect.items[system] for aspect in aspects)]
-        + [with_interval(aspect.means[system], 2) if system in aspect.means else "-" for aspect in aspects]
+        [
+            system,
+            max(aspect.items[system] for aspect in aspects),
+            *(with_interval(aspect.means[system], 2) if aspect.items[system] else "-" for aspect in aspects),
+        ]
         for system in result.systems
     ]
     print_table(["system", "items", *result.aspects], rows)

@@ -1,4 +1,4 @@
-"""What an evaluation reports, and the key of a rating sheet."""
+"""Generated claims, what an evaluation reports, and the key of a rating sheet."""
 
 from typing import Literal
 
@@ -7,6 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+class Claim(_Frozen):
+    """A generated claim."""
+
+    text: str
+    score: float = Field(description="Its log-probability, scaled for length. Higher is better.")
+    count: int = Field(description="Its new content words.")
 
 
 class Estimate(_Frozen):
@@ -48,6 +56,7 @@ class ClaimsEvaluation(_Frozen):
     split: str
     target: str = Field(description="The column that holds the Reddit references.")
     n: int
+    left_out: int = Field(description="Pairs whose input is longer than a model reads.")
     rows: list[ClaimsRow]
 
 

@@ -45,7 +45,10 @@ class Sheet:
         return self.path.with_suffix(".key.json")
 
     def write(self, items: Sequence[Item], aspects: Sequence[str], *, ranked: bool = False) -> None:
-        """A row for each output. An input's outputs stand together, in an order of their own."""
+        """A row for each output. An input's outputs stand together, in an order of their own.
+
+        Name aspects in lower case with `_` for spaces, as a filled sheet's columns are read.
+        """
         shuffler = random.Random(self.seed)
         drawn = shuffler.sample(items, min(self.size, len(items)))
         # In every row's name, so that a sheet cannot be scored with another's key.

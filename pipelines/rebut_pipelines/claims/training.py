@@ -1,0 +1,95 @@
+"""The claim generator's recipe for the shared trainer, and loading what it publishes."""
+
+from typing import Any
+
+import pyarrow as pa
+from pydantic import ValidationError
+
+from rebut_models.claims.generator import ClaimGenerator
+from rebut_models.evaluation.changes import edit_score
+from rebut_pipelines.models.catalog import read_model
+from rebut_pipelines.models.loading import load_generator
+from rebut_pipelines.models.overlap import Identity
+from rebut_pipelines.models.recipe import Recipe
+from rebut_pipelines.models.training import train_model
+from rebut_pipelines.release.reading import read_dataset, read_release
+from rebut_schemas.claims import ClaimsSettings
+from rebut_schemas.errors import InputError, StoreError
+from rebut_schemas.models import Measure, ModelVersion, Trained, TrainingData
+from rebut_schemas.store import Store
+
+LOGIC_VERSION = 1
+DATASET = "ftfy"
+COLUMNS = ("reply_id", "original", "edited", "rewritten", *ClaimGenerator.COLUMNS)
+# Both sides together, as for a release's duplicates: its test pairs may share one side with validation.
+IDENTITY = Identity(ids=["reply_id"], texts=[["original", "rewritten"]])
+
+# Decoding costs far more than a training step, and this many pairs are enough to rank two models.
+_MOST_SCORED = 5_000
+
+
+def train(store: Store, settings: ClaimsSettings, release: str, *, promote: bool) -> Trained:
+    found = read_release(store, release)
+
+    def read(split: str) -> pa.RecordBatchReader:
+        return read_dataset(store, DATASET, split, found.version, COLUMNS)
+
+    recipe = Recipe(
+        kind="claims",
+        logic_version=LOGIC_VERSION,
+        settings=settings,
+        data=TrainingData(
+            dataset=DATASET, release=found.version, version=found.version, dates=found.datasets[DATASET].dates
+        ),
+        read=read,
+        identity=IDENTITY,
+        create=lambda: ClaimGenerator.create(settings, lambda: read("train")),
+        restore=_restore,
+        measure=Measure(
+            name="edit score",
+            description=f"How far claims keep what `{settings.target}` keeps and change what it changes, "
+            "from 0 to 100. A claim with no new content word scores 0.",
+        ),
+        # The rival is held to this model's references too, or the scores would not compare.
+        score=lambda generator, rows: promotion_score(generator, rows, settings.target),
+    )
+    return train_model(store, recipe, promote=promote)
+
+
+def load(store: Store, version: str, device: str = "auto") -> tuple[ModelVersion, ClaimGenerator]:
+    model = read_model(store, "claims", version)
+    return model, load_generator(store, model, _restore, device)
+
+
+def promotion_score(generator: ClaimGenerator, rows: pa.Table, target: str) -> float:
+    """The edit score of the claims, decoded as the model's settings say. A refused input scores 0."""
+    rows = rows.take(list(range(0, len(rows), -(-len(rows) // _MOST_SCORED))))
+    references = [[text] for text in rows[target].to_pylist()]
+    return edit_score(rows["original"].to_pylist(), best_claims(generator, rows), references).value
+
+
+def best_claims(generator: ClaimGenerator, rows: pa.Table, constrained: bool | None = None) -> list[str]:
+    """One for each pair; empty where the model gives none."""
+    texts, subreddits = rows["original"].to_pylist(), rows["subreddit"].to_pylist()
+    read = [at for at, text in enumerate(texts) if can_read(generator, text)]
+    found = generator.generate(
+        [texts[at] for at in read], [subreddits[at] for at in read], constrained=constrained
+    )
+    best = {at: claims[0].text for at, claims in zip(read, found, strict=True) if claims}
+    return [best.get(at, "") for at in range(len(texts))]
+
+
+def can_read(generator: ClaimGenerator, text: str) -> bool:
+    try:
+        generator.check(text)
+    except InputError:
+        return False
+    return True
+
+
+def _restore(settings: dict[str, Any], files: dict[str, bytes]) -> ClaimGenerator:
+    try:
+        known = ClaimsSettings.model_validate(settings)
+    except ValidationError:
+        raise StoreError("this model has settings that this rebut does not know; upgrade it") from None
+    return ClaimGenerator.restore(known, files)
