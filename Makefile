@@ -29,7 +29,7 @@ reference: .venv/.dev  ## Write the pages that are made from the settings and sc
 
 constraints:  ## Pin the newest versions that install together
 	rm -rf .venv && $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet --editable ".[dev]"
-	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+	$(BIN)/python -m pip freeze --exclude-editable | sed "s/+cpu$$//" > constraints.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rebut needs Python 3.11 or later: make PYTHON=...")'

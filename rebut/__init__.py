@@ -1,8 +1,11 @@
 """Turn raw Reddit dumps into versioned argument corpora. What is exported here is the public interface."""
 
+from rebut.claims import ClaimGenerator, evaluate_claims, train_claims
 from rebut.corpus import annotate, build, extract, fetch, release, remove, train_contrast
 from rebut.datasets import load, manifest, status, stream
 from rebut.evidence import index, search
+from rebut.models import list_models, promote, undo_promotion
+from rebut.ratings import score_ratings
 from rebut.retrieval import retrieve
 from rebut_schemas.errors import (
     DumpError,
@@ -17,6 +20,7 @@ from rebut_schemas.manifests import Release
 from rebut_schemas.settings import Settings, load_settings
 
 __all__ = [
+    "ClaimGenerator",
     "DumpError",
     "InputError",
     "JobError",
@@ -28,17 +32,23 @@ __all__ = [
     "StoreError",
     "annotate",
     "build",
+    "evaluate_claims",
     "extract",
     "fetch",
     "index",
+    "list_models",
     "load",
     "load_settings",
     "manifest",
+    "promote",
     "release",
     "remove",
     "retrieve",
+    "score_ratings",
     "search",
     "status",
     "stream",
+    "train_claims",
     "train_contrast",
+    "undo_promotion",
 ]
