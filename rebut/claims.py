@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from rebut.arguments import Location, SettingsLike, as_settings
+from rebut.forms import Location, SettingsLike, as_settings
 from rebut_models.training.extra import is_first_process, require_train_extra
 from rebut_schemas.errors import InputError, SettingsError
 from rebut_schemas.evaluation import Claim, ClaimsEvaluation

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rebut.arguments import Location, Locations, SettingsLike, as_list, as_settings
+from rebut.forms import Location, Locations, SettingsLike, as_list, as_settings
 from rebut_schemas.manifests import AllAnnotations, Extraction, Release
 from rebut_schemas.store import Store
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from rebut.arguments import Location
+from rebut.forms import Location
 from rebut_pipelines.release.reading import read_dataset, read_release
 from rebut_pipelines.retrieval.reading import read_retrieved
 from rebut_schemas.manifests import Release

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rebut.arguments import Location, Locations, SettingsLike, as_list, as_settings
+from rebut.forms import Location, Locations, SettingsLike, as_list, as_settings
 from rebut_schemas.evidence import Hit, IndexManifest
 from rebut_schemas.store import Store
 

@@ -1,6 +1,6 @@
 """Looking after model versions. A kind of model is "claims" or "arguments". None of this needs torch."""
 
-from rebut.arguments import Location
+from rebut.forms import Location
 from rebut_schemas.models import Models
 from rebut_schemas.store import Store
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rebut.arguments import Location, Locations, as_list
+from rebut.forms import Location, Locations, as_list
 from rebut_schemas.evaluation import Ratings
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rebut.arguments import Location, SettingsLike, as_settings
+from rebut.forms import Location, SettingsLike, as_settings
 from rebut_schemas.retrieval import Retrieval
 from rebut_schemas.store import Store
 

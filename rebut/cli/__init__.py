@@ -9,7 +9,19 @@ from typing import Annotated
 
 import typer
 
-from rebut.cli import claims, corpus, demo, evaluate, evidence, models, ratings, retrieval, store, train
+from rebut.cli import (
+    arguments,
+    claims,
+    corpus,
+    demo,
+    evaluate,
+    evidence,
+    models,
+    ratings,
+    retrieval,
+    store,
+    train,
+)
 from rebut_schemas.errors import RebutError
 
 app = typer.Typer(
@@ -26,6 +38,7 @@ for commands in (
     evidence.app,
     retrieval.app,
     claims.app,
+    arguments.app,
     models.app,
     ratings.app,
     store.app,

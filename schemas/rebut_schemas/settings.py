@@ -13,7 +13,8 @@ import yaml
 from pydantic import Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
-from rebut_schemas import claims, contrast
+from rebut_schemas import arguments, claims, contrast
+from rebut_schemas.arguments import ArgumentsSettings
 from rebut_schemas.claims import ClaimsSettings
 from rebut_schemas.cmv import CmvSettings
 from rebut_schemas.contrast import ContrastSettings
@@ -99,9 +100,10 @@ class Settings(Section):
     index: IndexSettings = IndexSettings()
     retrieve: RetrieveSettings = RetrieveSettings()
     claims: ClaimsSettings = ClaimsSettings()
+    arguments: ArgumentsSettings = ArgumentsSettings()
 
 
-_PRESETS = {"contrast": contrast.PRESETS, "claims": claims.PRESETS}
+_PRESETS = {"contrast": contrast.PRESETS, "claims": claims.PRESETS, "arguments": arguments.PRESETS}
 
 
 def check_preset(section: str, preset: str | None) -> None:

@@ -1,0 +1,5 @@
+"""The commands of the counter-argument generator."""
+
+import typer
+
+app = typer.Typer()
