@@ -5,7 +5,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rebut_models.decoding.beam import beam_search
+from rebut_models.decoding.beam import beam_search, likeliest
 from rebut_models.decoding.repeats import no_repeated_ngrams
 from support.beams import naive_beam_search
 
@@ -80,3 +80,10 @@ def test_a_search_with_everything_banned_gives_nothing_and_spares_the_others():
         rerank=lambda beams, tokens, scores: torch.ones_like(scores),
     )
     assert [len(hypotheses) for hypotheses in found] == [0, 2]
+
+
+def test_the_shortcut_for_a_large_vocabulary_finds_the_same_tokens():
+    scores = torch.randn(200, 2021, generator=torch.Generator().manual_seed(0))
+    scores[:50, -3:] += 5
+    scores[50:100, 10:1900] = -torch.inf
+    assert all(map(torch.equal, likeliest(scores, 5), scores.topk(5)))

@@ -10,6 +10,8 @@ from torch import Tensor
 State = dict[str, Tensor]
 """What each beam remembers, one row a beam. The search copies and reorders the rows."""
 
+_RUN = 64
+
 
 @dataclass(frozen=True)
 class Beams:
@@ -68,7 +70,7 @@ def beam_search(
         beams = replace(beams, state=state)
         for mask in masks:
             mask(beams, log_probabilities)
-        gains, candidates = log_probabilities.topk(min(beam_size, log_probabilities.shape[1]))
+        gains, candidates = likeliest(log_probabilities, beam_size)
         totals = beams.scores[:, None] + gains
         keys = totals if rerank is None else rerank(beams, candidates, totals)
         rows, columns = _choose(keys.where(totals.isfinite(), -torch.inf), beams.search, places, beam_size)
@@ -87,6 +89,21 @@ def beam_search(
         state = {name: values[rows[live]] for name, values in state.items()}
         beams = Beams(search[live], tokens[live], scores[live], state)
     return [sorted(hypotheses, key=lambda hypothesis: -hypothesis.score) for hypotheses in found]
+
+
+def likeliest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`topk` of [rows, vocabulary], faster: the best k lie in the k runs that have the highest maxima."""
+    rows, size = scores.shape
+    runs = size // _RUN
+    if runs < 4 * k:
+        return scores.topk(min(k, size))
+    best = scores[:, : runs * _RUN].view(rows, runs, _RUN).amax(dim=2).topk(k).indices
+    inside = (best[:, :, None] * _RUN + torch.arange(_RUN, device=scores.device)).flatten(1)
+    tokens = torch.cat(
+        [inside, torch.arange(runs * _RUN, size, device=scores.device).expand(rows, -1)], dim=1
+    )
+    values, places = scores.gather(1, tokens).topk(k)
+    return values, tokens.gather(1, places)
 
 
 def _choose(keys: Tensor, search: Tensor, places: Tensor, beam_size: int) -> tuple[Tensor, Tensor]:
