@@ -1,10 +1,92 @@
 """Settings of the counter-argument generator."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from rebut_schemas.training import TrainingSettings
 
 
 class ArgumentsSettings(TrainingSettings):
-    """Sections 5 and 6.4 of Hua, Hu and Wang (2019)."""
+    """Sections 5, 6.3 and 6.4 of Hua, Hu and Wang (2019)."""
+
+    model: Literal["candela", "seq2seq", "seq2seq_aug", "hua_wang"] = Field(
+        default="candela",
+        description="`candela`, or a comparison: `seq2seq`, `seq2seq_aug` or `hua_wang` (their 2018 model).",
+    )
+    passages: bool = Field(
+        default=True, description="The encoder reads the passages after the statement. `seq2seq` never does."
+    )
+    embedding_size: int = Field(default=300, ge=1, description="The size of a word's embedding.")
+    hidden_size: int = Field(
+        default=512,
+        ge=2,
+        multiple_of=2,
+        description="The size of each LSTM's state. The encoder's two directions have half each.",
+    )
+    dropout: float = Field(default=0.2, ge=0, lt=1, description="Dropout between the two layers of an LSTM.")
+    vocabulary_size: int = Field(default=50_000, ge=10, description="The most words that the model knows.")
+    word_vectors: str | None = Field(
+        default=None,
+        description="A word2vec or GloVe file, or a gensim name, of `embedding_size`, to start from.",
+    )
+    pretrain_epochs: int = Field(
+        default=0,
+        ge=0,
+        description="Epochs as language models for the encoder's and realizer's first layers.",
+    )
+    max_statement_tokens: int = Field(default=500, ge=1, description="A longer statement is cut.")
+    max_passage_tokens: int = Field(default=400, ge=1, description="The passages together are cut to this.")
+    max_keyphrases: int = Field(default=150, ge=1, description="The memory keeps its first so many phrases.")
+    max_argument_tokens: int = Field(
+        default=120, ge=2, description="The longest argument, counting a mark at each sentence's end."
+    )
+    max_sentences: int = Field(default=10, ge=1, description="The most sentences that are learnt or planned.")
+    function_weight: float = Field(
+        default=1.0, ge=0, description="The weight of the loss on content or filler."
+    )
+    selection_weight: float = Field(
+        default=1.0,
+        ge=0,
+        description="The weight of the loss on which keyphrases come next, and on stopping.",
+    )
+    keyphrase_threshold: float = Field(
+        default=0.5,
+        gt=0,
+        le=1,
+        description="A sentence gets its best keyphrase, and all that score above this.",
+    )
+    beam_size: int = Field(default=5, ge=1, description="Beams for each statement.")
+    rerank: bool = Field(
+        default=True,
+        description="`candela` and `seq2seq_aug` sort beams at a sentence's end by the keyphrases said.",
+    )
 
 
-PRESETS: dict[str, dict[str, object]] = {"paper": {}, "tiny": {}}
+PRESETS: dict[str, dict[str, object]] = {
+    "paper": {"optimizer": "adagrad", "learning_rate": 0.15, "batch_size": 64, "epochs": 20},
+    "tiny": {
+        "embedding_size": 48,
+        "hidden_size": 64,
+        "dropout": 0.0,
+        "vocabulary_size": 2000,
+        "max_statement_tokens": 50,
+        "max_passage_tokens": 50,
+        "max_keyphrases": 30,
+        "max_argument_tokens": 80,
+        "beam_size": 3,
+        "learning_rate": 0.01,
+        "batch_size": 16,
+        "epochs": 3,
+    },
+}
+
+# Table 3's neural rows.
+VARIANTS: dict[str, dict[str, object]] = {
+    "Seq2seq": {"model": "seq2seq", "passages": False},
+    "Seq2seqAug": {"model": "seq2seq_aug", "passages": True},
+    "Seq2seqAug w/o psg": {"model": "seq2seq_aug", "passages": False},
+    "H&W": {"model": "hua_wang", "passages": True},
+    "CANDELA": {"model": "candela", "passages": True},
+    "CANDELA w/o psg": {"model": "candela", "passages": False},
+}
