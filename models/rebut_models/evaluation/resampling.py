@@ -35,6 +35,13 @@ class Measure:
         draws = (np.bincount(random.integers(n, size=n), minlength=n) for _ in range(RESAMPLES))
         return np.array([self.from_sums(times @ self.statistics) for times in draws])
 
+    def grouped(self, groups: Sequence[str]) -> "Measure":
+        """The same score, with the examples of a group resampled as one, since they are not independent."""
+        names, places = np.unique(groups, return_inverse=True)
+        sums = np.zeros((len(names), self.statistics.shape[1]))
+        np.add.at(sums, places, self.statistics)
+        return Measure(sums, self.from_sums)
+
 
 def mean(values: Sequence[float]) -> Measure:
     return Measure(np.column_stack([values, np.ones(len(values))]), _ratio)
@@ -54,10 +61,24 @@ def estimate(measure: Measure, baseline: Measure | None = None) -> Estimate:
 
 def paired_bootstrap(system: Measure, baseline: Measure) -> float:
     """Koehn (2004): the share of resamples on which the system fails to beat the baseline."""
-    if len(system.statistics) != len(baseline.statistics):
-        raise ValueError("a paired test needs both systems' scores on the same examples")
+    _check_paired(system, baseline)
     failures = int(np.count_nonzero(system.resampled <= baseline.resampled + 1e-9))
     return (failures + 1) / (RESAMPLES + 1)
+
+
+def approximate_randomisation(system: Measure, baseline: Measure) -> float:
+    """Noreen (1989): how often the system leads by as much once outputs are swapped at random."""
+    _check_paired(system, baseline)
+    ours, theirs = system.statistics.sum(axis=0), baseline.statistics.sum(axis=0)
+    gaps, random = system.statistics - baseline.statistics, np.random.default_rng(0)
+    swaps = (random.integers(2, size=len(gaps)) @ gaps for _ in range(RESAMPLES))
+    leads = np.array([system.from_sums(ours - moved) - system.from_sums(theirs + moved) for moved in swaps])
+    return (int(np.count_nonzero(leads >= system.value - baseline.value - 1e-9)) + 1) / (RESAMPLES + 1)
+
+
+def _check_paired(system: Measure, baseline: Measure) -> None:
+    if len(system.statistics) != len(baseline.statistics):
+        raise ValueError("a paired test needs both systems' scores on the same examples")
 
 
 def _ratio(sums: Numbers) -> float:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from pathlib import Path
 from rebut_schemas.errors import InputError, SettingsError
 from rebut_schemas.evaluation import SheetKey, SheetRow
 from rebut_schemas.keys import key_of
+
+log = logging.getLogger("rebut")
 
 ROW, RANK = "row", "rank"
 SCALE = 5
@@ -70,6 +73,7 @@ class Sheet:
         # Without the byte order mark, Excel would not read the file as UTF-8.
         sheet = text.getvalue().encode("utf-8-sig")
         _write_new({self.key_path: key.model_dump_json(indent=1).encode(), self.path: sheet})
+        log.info("Wrote the rating sheet %s. Keep its key, %s, from the raters.", self.path, self.key_path)
 
 
 def _as_text(text: str) -> str:
