@@ -40,9 +40,9 @@ class Argument(_Frozen):
     """A generated counter-argument, and the evidence that it was written from."""
 
     text: str
-    score: float = Field(description="Its log-probability, scaled for length.")
+    score: float = Field(description="A token's mean log-probability. Keyphrases said rank before it.")
     sentences: list[ArgumentSentence]
-    keyphrases: list[str] = Field(description="The memory that the planner chose from.")
+    keyphrases: list[str] = Field(description="The keyphrase memory that was retrieved.")
     passages: list[ArgumentPassage] = Field(description="Best first.")
     fallback: str | None = Field(description="None, the fallback that retrieval needed, or `no_index`.")
 

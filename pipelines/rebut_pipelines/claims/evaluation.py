@@ -13,6 +13,7 @@ from rebut_pipelines.claims import training
 from rebut_pipelines.claims.table import BASELINE, System, table_rows
 from rebut_pipelines.models.catalog import read_model
 from rebut_pipelines.models.overlap import refuse_trained_on
+from rebut_pipelines.models.variants import refuse_train_split, train_variants, variant_name
 from rebut_pipelines.release.reading import read_dataset, read_release
 from rebut_schemas.claims import VARIANTS, ClaimsSettings
 from rebut_schemas.errors import InputError
@@ -45,20 +46,18 @@ class _Pairs:
 
 def evaluate(request: Request, version: str) -> ClaimsEvaluation:
     model = read_model(request.store, "claims", version)
-    named = (name for name, switches in VARIANTS.items() if switches.items() <= model.settings.items())
-    return _compare(request, _read_pairs(request), {next(named, "Other switches"): model.version}, "auto")
+    return _compare(request, _read_pairs(request), {variant_name(model, VARIANTS): model.version}, "auto")
 
 
 def ablate(request: Request, settings: ClaimsSettings) -> ClaimsEvaluation:
     """Table 4. A variant that the store has is not trained again, and none is promoted."""
-    if request.split == "train":
-        raise InputError("the models are trained on the train split; evaluate them on test or validation")
+    refuse_train_split(request.split)
     pairs = _read_pairs(request)  # first, so that a mistake costs no training
-    versions = {}
-    for name, switches in VARIANTS.items():
-        log.info("Variant %s", name)
-        variant = settings.model_copy(update=switches)
-        versions[name] = training.train(request.store, variant, pairs.release, promote=False).model.version
+    versions = train_variants(
+        VARIANTS,
+        settings,
+        lambda variant: training.train(request.store, variant, pairs.release, promote=False),
+    )
     return _compare(request, pairs, versions, settings.device)
 
 
@@ -125,4 +124,3 @@ def _write_sheet(
         for at, name in enumerate(ids)
     ]
     sheet.write(items, ASPECTS)
-    log.info("Wrote the rating sheet %s. Keep its key, %s, from the raters.", sheet.path, sheet.key_path)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import pyarrow as pa
-from pydantic import ValidationError
 
 from rebut_models.claims.generator import ClaimGenerator
 from rebut_models.evaluation.changes import edit_score
@@ -12,9 +11,10 @@ from rebut_pipelines.models.loading import load_generator
 from rebut_pipelines.models.overlap import Identity
 from rebut_pipelines.models.recipe import Recipe
 from rebut_pipelines.models.training import train_model
+from rebut_pipelines.models.variants import known_settings
 from rebut_pipelines.release.reading import read_dataset, read_release
 from rebut_schemas.claims import ClaimsSettings
-from rebut_schemas.errors import InputError, StoreError
+from rebut_schemas.errors import InputError
 from rebut_schemas.models import Measure, ModelVersion, Trained, TrainingData
 from rebut_schemas.store import Store
 
@@ -88,8 +88,4 @@ def can_read(generator: ClaimGenerator, text: str) -> bool:
 
 
 def _restore(settings: dict[str, Any], files: dict[str, bytes]) -> ClaimGenerator:
-    try:
-        known = ClaimsSettings.model_validate(settings)
-    except ValidationError:
-        raise StoreError("this model has settings that this rebut does not know; upgrade it") from None
-    return ClaimGenerator.restore(known, files)
+    return ClaimGenerator.restore(known_settings(ClaimsSettings, settings), files)

@@ -1,0 +1,96 @@
+"""The counter-argument generator. PyTorch is imported on use."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from rebut.forms import Location, SettingsLike, as_settings
+from rebut_models.training.extra import is_first_process, require_train_extra
+from rebut_schemas.errors import InputError, SettingsError
+from rebut_schemas.evaluation import Argument, ArgumentsEvaluation
+from rebut_schemas.models import Trained
+from rebut_schemas.settings import Settings
+from rebut_schemas.store import Store
+
+log = logging.getLogger("rebut")
+
+
+def train_arguments(
+    *,
+    store: Location | None = None,
+    release: str = "latest",
+    settings: SettingsLike = None,
+    promote: bool = True,
+) -> Trained:
+    """Train on a release's `cmv_oracle` and publish the model. A stopped run goes on from its checkpoint."""
+    require_train_extra()
+    from rebut_pipelines.arguments import data, training
+
+    opened, chosen = Store.at(store), as_settings(settings).arguments
+    return training.train(opened, chosen, data.retrieval_for(opened, release), promote=promote)
+
+
+def evaluate_arguments(
+    *,
+    store: Location | None = None,
+    model: str = "promoted",
+    release: str = "latest",
+    split: str = "test",
+    ablation: bool = False,
+    settings: SettingsLike = None,
+    sheet: Location | None = None,
+    sheet_size: int = 100,
+    sheet_seed: int = 0,
+) -> ArgumentsEvaluation:
+    """Score a model beside the top retrieved passage, in the system and oracle set-ups.
+
+    With `ablation`, score the paper's six variants of `settings` instead, training those that are missing.
+    METEOR matches synonyms if `settings` has `retrieve.wordnet`. `sheet` is where to write a rating sheet.
+    """
+    chosen = as_settings(settings)
+    if ablation and model != "promoted":
+        raise SettingsError("an ablation scores its own six models, so it takes no model version")
+    if not ablation and chosen.arguments != Settings().arguments:
+        log.warning("arguments.* settings are for the ablation; a model is scored with its own")
+    require_train_extra()
+    from rebut_models.evaluation.sheet import Sheet
+    from rebut_models.resources.wordnet import locate_wordnet
+    from rebut_pipelines.arguments import evaluation
+
+    request = evaluation.Request(
+        store=Store.at(store),
+        release=release,
+        split=split,
+        wordnet=locate_wordnet(chosen.retrieve.wordnet) if chosen.retrieve.wordnet else None,
+        sheet=Sheet(Path(sheet).expanduser(), sheet_size, sheet_seed)
+        if sheet and is_first_process()
+        else None,
+    )
+    return evaluation.ablate(request, chosen.arguments) if ablation else evaluation.evaluate(request, model)
+
+
+class ArgumentGenerator:
+    """A trained model and the store's index, loaded once. `model` is a version, or `promoted`."""
+
+    def __init__(self, *, store: Location | None = None, model: str = "promoted") -> None:
+        require_train_extra()
+        from rebut_pipelines.arguments.live import Arguer
+
+        self._arguer = Arguer(Store.at(store), model)
+        self.version = self._arguer.version
+
+    def check(self, text: str) -> None:
+        """Raise `InputError` if the text is empty, or longer than any Reddit post."""
+        self._arguer.check(text)
+
+    def generate(self, text: str, *, best: int = 1) -> list[Argument]:
+        """Up to `best` counter-arguments, the best first, each with its plan and evidence."""
+        return self.generate_many([text], best=best)[0]
+
+    def generate_many(self, texts: Sequence[str], *, best: int = 1) -> list[list[Argument]]:
+        """The same for each text, decoded in batches."""
+        if isinstance(texts, str):
+            raise InputError("generate_many takes a list; give one text to generate")
+        if best < 1:
+            raise SettingsError(f"best must be at least 1, not {best}")
+        return self._arguer.argue(texts, best)
