@@ -39,7 +39,7 @@ class ArgumentsSettings(TrainingSettings):
     max_passage_tokens: int = Field(default=400, ge=1, description="The passages together are cut to this.")
     max_keyphrases: int = Field(default=150, ge=1, description="The memory keeps its first so many phrases.")
     max_argument_tokens: int = Field(
-        default=120, ge=2, description="The longest argument, counting a mark at each sentence's end."
+        default=120, ge=3, description="The longest argument, counting its end and each sentence's."
     )
     max_sentences: int = Field(default=10, ge=1, description="The most sentences that are learnt or planned.")
     function_weight: float = Field(

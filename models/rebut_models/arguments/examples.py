@@ -99,9 +99,9 @@ def read_row(settings: ArgumentsSettings, vocabulary: Vocabulary, row: Mapping[s
     functions: list[int] = []
     plan: list[list[str]] = []
     for text, function, selected in zip(row["sentences"], row["functions"], row["selected"], strict=True):
-        words = _words(text, most - 1)
+        words = _words(text, most - 2)
         # Whole sentences only, so that the model learns to end within its limit.
-        if len(target) + len(words) >= most or len(plan) == settings.max_sentences:
+        if len(target) + len(words) + 2 > most or len(plan) == settings.max_sentences:
             break
         if words:
             target += [*vocabulary.ids(words), SENTENCE]
@@ -114,7 +114,7 @@ def read_row(settings: ArgumentsSettings, vocabulary: Vocabulary, row: Mapping[s
     if settings.model == "hua_wang":
         chosen = sorted((pair for pair in zip(turns, memory, strict=True) if pair[0]), key=lambda p: p[0])
         written = [id_ for _, phrase in chosen for id_ in (*vocabulary.ids(phrase), PHRASE)]
-        example["phrase_target"] = [*written[:most], END]
+        example["phrase_target"] = [*written[: most - 1], END]
     return example
 
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from rebut_models.arguments.words import FIRST_WORD
+
 LAYERS = 2
 
 
@@ -90,6 +92,8 @@ class WordDecoder(nn.Module):
         self.queries = nn.ModuleList(nn.Linear(hidden, hidden, bias=False) for _ in range(memories))
         self.combine = nn.Linear((1 + memories) * hidden, hidden)
         self.output = nn.Linear(hidden, ids)
+        # Ids go by frequency, so start at Zipf's law. Else the tanh saturates to learn it, and stays so.
+        self.output.bias.data = -(torch.arange(ids) - FIRST_WORD).clamp(min=0).add(3).log()
 
     def inputs(self, previous: Tensor, sentences: Tensor | None = None) -> Tensor:
         """tanh(W1 s_j + W2 y + b), from the previous words' embeddings and their sentences' states."""

@@ -32,12 +32,12 @@ class WordSearch:
     """[searches]: how many sentences the plan has."""
 
     def run(self, summary: Tensor, limit: int, rerank: Rerank | None = None) -> list[list[Hypothesis]]:
-        """`limit` counts words and marks."""
+        """`limit` counts words, marks and the end."""
         done = torch.zeros(len(summary), dtype=torch.long, device=summary.device)
         return beam_search(
             self._step,
             {"hidden": summary, "cell": torch.zeros_like(summary), "done": done},
-            done + limit + 1,
+            done + limit,
             beam_size=self.beam_size,
             start=START,
             end=END,

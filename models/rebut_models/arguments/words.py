@@ -1,7 +1,7 @@
 """The generator's words: how they are counted, their first embeddings, and how they are spelt out."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -64,9 +64,10 @@ def build_lexicon(settings: ArgumentsSettings, batches: Iterable[pa.RecordBatch]
     for texts in distinct_texts(settings, batches):
         lists = pa.array([tokens for _, tokens in texts], pa.list_(pa.string()))
         lowered.append(pa.ListArray.from_arrays(lists.offsets, pc.utf8_lower(lists.values)))
-        # Keyphrases have lost their case, and a text's first word says nothing of it.
-        prose = pa.array([column != "keyphrases" for column, _ in texts], pa.bool_())
-        cased.append(pc.list_slice(lists.filter(prose), 1))
+        # Keyphrases have lost their case, and a sentence's first word says nothing of it.
+        prose = (tokens for column, tokens in texts if column != "keyphrases")
+        inner = [word for tokens in prose for before, word in pairwise(tokens) if before[-1] not in ".!?"]
+        cased.append(pa.array([inner], lists.type))
     vocabulary = Vocabulary.build(lowered, max_size=settings.vocabulary_size, specials=MARKS)
     commonest = {form.lower(): form for form in reversed(Vocabulary.build(cased).tokens)}
     return Lexicon(vocabulary, {w: form for w, form in commonest.items() if w != form and w in vocabulary})
