@@ -1,7 +1,8 @@
 """Turn raw Reddit dumps into versioned argument corpora. What is exported here is the public interface."""
 
 from rebut.claims import ClaimGenerator, evaluate_claims, train_claims
-from rebut.corpus import annotate, build, extract, fetch, release, remove, train_contrast
+from rebut.corpus import annotate, build, extract, fetch, gate, release, remove, train_contrast
+from rebut.counterarguments import ArgumentGenerator, evaluate_arguments, train_arguments
 from rebut.datasets import load, manifest, status, stream
 from rebut.evidence import index, search
 from rebut.models import list_models, promote, undo_promotion
@@ -9,6 +10,7 @@ from rebut.ratings import score_ratings
 from rebut.retrieval import retrieve
 from rebut_schemas.errors import (
     DumpError,
+    GateError,
     InputError,
     JobError,
     RebutError,
@@ -16,12 +18,16 @@ from rebut_schemas.errors import (
     SettingsError,
     StoreError,
 )
+from rebut_schemas.gate import GateReport
 from rebut_schemas.manifests import Release
 from rebut_schemas.settings import Settings, load_settings
 
 __all__ = [
+    "ArgumentGenerator",
     "ClaimGenerator",
     "DumpError",
+    "GateError",
+    "GateReport",
     "InputError",
     "JobError",
     "RebutError",
@@ -32,9 +38,11 @@ __all__ = [
     "StoreError",
     "annotate",
     "build",
+    "evaluate_arguments",
     "evaluate_claims",
     "extract",
     "fetch",
+    "gate",
     "index",
     "list_models",
     "load",
@@ -48,6 +56,7 @@ __all__ = [
     "search",
     "status",
     "stream",
+    "train_arguments",
     "train_claims",
     "train_contrast",
     "undo_promotion",

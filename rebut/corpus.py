@@ -2,7 +2,8 @@
 
 `settings` is a `Settings` or a mapping such as `{"release.threshold": 0.6}`. `workers` defaults to all the
 cores that memory allows. `beam_args` go to Beam as they are. `refresh_background` fits the topic signatures'
-frozen background again, on all training threads.
+frozen background again, on all training threads. `gate` has the quality gate judge a release before it is
+published. `override_gate` is a reason to publish it even so, which its manifest records.
 """
 
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rebut.forms import Location, Locations, SettingsLike, as_list, as_settings
+from rebut_schemas.gate import GateReport
 from rebut_schemas.manifests import AllAnnotations, Extraction, Release
 from rebut_schemas.store import Store
 
@@ -26,13 +28,15 @@ def build(
     beam_args: Sequence[str] = (),
     checksums: Location | None = None,
     refresh_background: bool = False,
+    gate: bool = False,
+    override_gate: str | None = None,
 ) -> Release:
     """Extract, annotate and release. A dump is a file, folder, glob or URL."""
     from rebut_pipelines import stages
 
-    runner = stages.Runner(workers, beam_args)
+    runner, gating = stages.Runner(workers, beam_args), stages.Gating(gate, override_gate)
     return stages.build(
-        as_list(dumps), Store.at(store), as_settings(settings), runner, checksums, refresh_background
+        as_list(dumps), Store.at(store), as_settings(settings), runner, checksums, refresh_background, gating
     )
 
 
@@ -67,17 +71,38 @@ def annotate(
     return stages.annotate(Store.at(store), as_settings(settings), runner, refresh_background)
 
 
+def gate(
+    months: str | Sequence[str] = (),
+    *,
+    store: Location | None = None,
+    settings: SettingsLike = None,
+    workers: int | None = None,
+    beam_args: Sequence[str] = (),
+) -> GateReport:
+    """Judge the would-be release: the months that changed since the latest one, and these (YYYY-MM).
+
+    Nothing is published. A failure is not raised but reported, and blocks the release of these rows.
+    """
+    from rebut_pipelines import stages
+
+    named = [months] if isinstance(months, str) else list(months)
+    return stages.gate(named, Store.at(store), as_settings(settings), stages.Runner(workers, beam_args))
+
+
 def release(
     *,
     store: Location | None = None,
     settings: SettingsLike = None,
     workers: int | None = None,
     beam_args: Sequence[str] = (),
+    gate: bool = False,
+    override_gate: str | None = None,
 ) -> Release:
-    """Publish what has been annotated, and make it `latest`."""
+    """Publish what has been annotated, and make it `latest`. Raises GateError if the gate blocks it."""
     from rebut_pipelines import stages
 
-    return stages.release(Store.at(store), as_settings(settings), stages.Runner(workers, beam_args))
+    runner, gating = stages.Runner(workers, beam_args), stages.Gating(gate, override_gate)
+    return stages.release(Store.at(store), as_settings(settings), runner, gating)
 
 
 def remove(

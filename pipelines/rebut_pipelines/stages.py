@@ -1,7 +1,7 @@
 """The entry points that commands and DAG tasks share. Each checks its input, then takes the store."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from rebut_models.cmv.offensive import OffensiveWords
 from rebut_pipelines.cmv import annotate as annotate_cmv
@@ -10,17 +10,22 @@ from rebut_pipelines.extract import stage as extract_stage
 from rebut_pipelines.extract.stage import Request
 from rebut_pipelines.ftfy import annotate as annotate_ftfy
 from rebut_pipelines.ftfy.categories import read_categories
+from rebut_pipelines.gate import stage as gate_stage
+from rebut_pipelines.gate.stage import Gating
 from rebut_pipelines.jobs.runner import Runner
 from rebut_pipelines.locking import writing
 from rebut_pipelines.release import stage as release_stage
 from rebut_pipelines.release.reading import latest_version, read_release
+from rebut_schemas.gate import GateReport
 from rebut_schemas.manifests import AllAnnotations, Extraction, Release
 from rebut_schemas.settings import Settings, load_settings
 from rebut_schemas.store import Store
 
-__all__ = ["Runner", "annotate", "build", "extract", "release", "remove"]
+__all__ = ["Gating", "Runner", "annotate", "build", "extract", "gate", "release", "remove"]
 
 Location = str | os.PathLike[str]
+
+_UNASKED = Gating()
 
 
 def extract(
@@ -38,9 +43,15 @@ def annotate(
         return _annotate(store, settings, runner, refresh_background)
 
 
-def release(store: Store, settings: Settings, runner: Runner) -> Release:
+def gate(months: Collection[str], store: Store, settings: Settings, runner: Runner) -> GateReport:
     with writing(store):
-        return release_stage.release(store, settings, runner)
+        gate_stage.check_named(store, months)
+        return gate_stage.judge(store, release_stage.prepare(store, settings, runner), months, settings.gate)
+
+
+def release(store: Store, settings: Settings, runner: Runner, gating: Gating = _UNASKED) -> Release:
+    with writing(store):
+        return _release(store, settings, runner, gating)
 
 
 def build(
@@ -50,11 +61,12 @@ def build(
     runner: Runner,
     checksums: Location | None,
     refresh_background: bool = False,
+    gating: Gating = _UNASKED,
 ) -> Release:
     request = Request.check(store, dumps, settings.extract, checksums)
     _check_resources(settings)
     with writing(store, create=True):
-        return _all_stages(request, store, settings, runner, refresh_background)
+        return _all_stages(request, store, settings, runner, gating, refresh_background)
 
 
 def remove(
@@ -67,10 +79,13 @@ def remove(
             inventory.take_back(store, known)
             extract_stage.extract(store, Request(), (settings or Settings()).extract, runner)
             return None
-        settings = settings or load_settings(read_release(store).settings)
+        # Taking one dump back must not publish another month that the gate has blocked.
+        blocked = gate_stage.blocked_besides(store, {dump.sha256 for dump in known})
+        thresholds = {"gate": blocked.settings.model_dump()} if blocked else {}
+        settings = settings or load_settings(read_release(store).settings | thresholds)
         _check_resources(settings)
         inventory.take_back(store, known)
-        return _all_stages(Request(), store, settings, runner)
+        return _all_stages(Request(), store, settings, runner, Gating(asked=blocked is not None))
 
 
 def _check_resources(settings: Settings) -> None:
@@ -88,8 +103,18 @@ def _annotate(store: Store, settings: Settings, runner: Runner, refresh_backgrou
 
 
 def _all_stages(
-    request: Request, store: Store, settings: Settings, runner: Runner, refresh_background: bool = False
+    request: Request,
+    store: Store,
+    settings: Settings,
+    runner: Runner,
+    gating: Gating,
+    refresh_background: bool = False,
 ) -> Release:
     extract_stage.extract(store, request, settings.extract, runner)
     _annotate(store, settings, runner, refresh_background)
-    return release_stage.release(store, settings, runner)
+    return _release(store, settings, runner, gating)
+
+
+def _release(store: Store, settings: Settings, runner: Runner, gating: Gating) -> Release:
+    prepared = release_stage.prepare(store, settings, runner)
+    return release_stage.publish(store, gate_stage.admit(store, prepared, gating, settings.gate))

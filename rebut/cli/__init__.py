@@ -16,6 +16,7 @@ from rebut.cli import (
     demo,
     evaluate,
     evidence,
+    gate,
     models,
     ratings,
     retrieval,
@@ -35,6 +36,7 @@ app = typer.Typer(
 for commands in (
     demo.app,
     corpus.app,
+    gate.app,
     evidence.app,
     retrieval.app,
     claims.app,
@@ -84,7 +86,7 @@ def main() -> None:
         log.debug("The traceback:", exc_info=True)
         for line in str(error).splitlines():
             log.error("%s", line)
-        sys.exit(1)
+        raise SystemExit(1) from error
     except SystemExit as stop:
         if stop.code == 130:
             log.error("interrupted; finished work is kept for the next run")

@@ -23,6 +23,13 @@ RefreshBackground = Annotated[
         help="Fit the topic signatures' background again, and label all ChangeMyView pairs with it.",
     ),
 ]
+Gate = Annotated[bool, typer.Option("--gate", help="Publish only if the quality gate passes.")]
+OverrideGate = Annotated[
+    str | None,
+    typer.Option(
+        "--override-gate", metavar="REASON", help="Publish even if the gate fails. The manifest records why."
+    ),
+]
 
 
 @app.command(epilog=_BEAM)
@@ -35,6 +42,8 @@ def build(
     assignments: Set = None,
     workers: Workers = None,
     refresh_background: RefreshBackground = False,
+    gate: Gate = False,
+    override_gate: OverrideGate = None,
     as_json: Json = False,
 ) -> None:
     """Dumps in, a versioned release out: extract, annotate and release."""
@@ -47,6 +56,8 @@ def build(
         beam_args=context.obj,
         checksums=checksums,
         refresh_background=refresh_background,
+        gate=gate,
+        override_gate=override_gate,
     )
     output.show_release(published, as_json)
 
@@ -99,11 +110,20 @@ def release(
     config: Config = None,
     assignments: Set = None,
     workers: Workers = None,
+    gate: Gate = False,
+    override_gate: OverrideGate = None,
     as_json: Json = False,
 ) -> None:
     """Select, split and publish the annotated pairs."""
     settings = read_settings(config, assignments)
-    published = rebut.release(store=store, settings=settings, workers=workers, beam_args=context.obj)
+    published = rebut.release(
+        store=store,
+        settings=settings,
+        workers=workers,
+        beam_args=context.obj,
+        gate=gate,
+        override_gate=override_gate,
+    )
     output.show_release(published, as_json)
 
 

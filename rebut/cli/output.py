@@ -93,6 +93,12 @@ def show_release(release: Release, as_json: bool) -> None:
         print(release.model_dump_json())
         return
     print(f"Release {release.version}")
+    if release.gate and release.gate.passed:
+        print("The quality gate passed it.")
+    elif release.gate:
+        print(f"The quality gate was overridden: {_cell(release.gate.override or '')}")
+        for check in release.gate.failed:
+            print(f"  {_cell(check.reason)}")
     for name, kept in release.datasets.items():
         everything = release.datasets.get(f"{name}_all")
         if everything and everything.rows:
@@ -147,7 +153,7 @@ def show_status(status: "Status", as_json: bool) -> None:
     )
     print()
     print_table(
-        ["release", "published (UTC)", "rows", ""],
+        ["release", "published (UTC)", "rows", "gate", ""],
         [
             [
                 release.version,
@@ -156,6 +162,7 @@ def show_status(status: "Status", as_json: bool) -> None:
                     f"{name} {dataset.rows:,}" for name, dataset in release.datasets.items() if dataset.rows
                 )
                 or "none",
+                ("passed" if release.gate.passed else "overridden") if release.gate else "",
                 "latest" * (release.version == status.latest),
             ]
             for release in status.releases

@@ -29,5 +29,9 @@ class StoreError(RebutError):
     """The store cannot be read or written, or lacks what was asked for."""
 
 
+class GateError(RebutError):
+    """The quality gate failed. There is a line for each reason, and one on what to do."""
+
+
 class JobError(RebutError):
     """A Beam job did not finish."""

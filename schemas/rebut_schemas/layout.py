@@ -18,6 +18,7 @@ ANNOTATED_FTFY = f"{ANNOTATED}/ftfy"
 CMV_ANNOTATIONS = f"{ANNOTATED}/cmv.json"
 ANNOTATED_CMV = f"{ANNOTATED}/cmv"
 SHARD_LISTS = f"{ANNOTATED}/released"
+VERDICTS = f"{ANNOTATED}/verdicts"
 
 RELEASES = "releases"
 LATEST = f"{RELEASES}/latest"
@@ -29,6 +30,10 @@ RETRIEVED = "retrieved"
 MODELS = "models"
 
 FOLDERS = (LEASES, WORK, RAW, ANNOTATED, RELEASES, INDEX, RETRIEVED, MODELS)
+
+
+def verdict(version: str) -> str:
+    return f"{VERDICTS}/{version}.json"
 
 
 def release(version: str) -> str:

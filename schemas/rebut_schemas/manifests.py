@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from rebut_schemas.gate import GateRecord
+
 FORMAT_VERSION = 1
 
 Kind = Literal["t1", "t3"]
@@ -222,3 +224,5 @@ class Release(Manifest):
     inputs: list[Input]
     notes: list[str]
     datasets: dict[str, Dataset]
+    gate: GateRecord | None = None
+    """Null if the quality gate did not judge it. It has no part in the version."""

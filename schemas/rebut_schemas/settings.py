@@ -20,6 +20,7 @@ from rebut_schemas.cmv import CmvSettings
 from rebut_schemas.contrast import ContrastSettings
 from rebut_schemas.errors import SettingsError
 from rebut_schemas.evidence import IndexSettings
+from rebut_schemas.gate import GateSettings
 from rebut_schemas.retrieval import RetrieveSettings
 from rebut_schemas.section import LocalPath, Section
 
@@ -95,6 +96,7 @@ class Settings(Section):
     extract: ExtractSettings = ExtractSettings()
     annotate: AnnotateSettings = AnnotateSettings()
     release: ReleaseSettings = ReleaseSettings()
+    gate: GateSettings = GateSettings()
     contrast: ContrastSettings = ContrastSettings()
     cmv: CmvSettings = CmvSettings()
     index: IndexSettings = IndexSettings()
@@ -104,6 +106,10 @@ class Settings(Section):
 
 
 _PRESETS = {"contrast": contrast.PRESETS, "claims": claims.PRESETS, "arguments": arguments.PRESETS}
+
+
+def preset_names(section: str) -> list[str]:
+    return list(_PRESETS[section])
 
 
 def check_preset(section: str, preset: str | None) -> None:

@@ -22,6 +22,11 @@ def sample(block: Block) -> set[int]:
     return block.starts_around(range(0, block.size, _SAMPLE_EVERY))
 
 
+def lines_per_sample(counts: LineCounts) -> float:
+    """How many lines one sampled line stands for, at most."""
+    return _SAMPLE_EVERY * counts.lines / counts.bytes if counts.bytes > _PARSED_WHOLE else 1
+
+
 class Census:
     def __init__(self) -> None:
         self.malformed = 0

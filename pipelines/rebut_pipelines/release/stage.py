@@ -1,4 +1,4 @@
-"""The release stage: select, write the months that changed, then publish the manifest and move `latest`."""
+"""The release stage: prepare the months that changed, then publish the manifest and move `latest`."""
 
 import logging
 from datetime import UTC, datetime
@@ -28,8 +28,8 @@ _WORKER_MEMORY = 1 << 30
 _ROWS_A_SECOND = 30_000
 
 
-def release(store: Store, settings: Settings, runner: Runner) -> Release:
-    """The caller holds the store's lock."""
+def prepare(store: Store, settings: Settings, runner: Runner) -> Release:
+    """Write the shards, which no reader finds until they are published. The caller holds the lock."""
     extraction = read_extraction(store)
     ftfy = FtfyCorpus(store, extraction, settings.release)
     corpora: list[Corpus] = [ftfy, CmvCorpus(store, extraction, settings, runner)]
@@ -41,34 +41,43 @@ def release(store: Store, settings: Settings, runner: Runner) -> Release:
         SCHEMA_VERSION, logic, extraction.key, resources, [recipe.deciding for recipe in recipes]
     )
 
-    if store.exists(layout.release(version)):
-        published = read_release(store, version)
-    else:
-        plans = {corpus.name: corpus.plan() for corpus in corpora}
-        _write_months(store, [month for plan in plans.values() for month in plan.months], runner)
-        datasets = {key: d for name, plan in plans.items() for key, d in _datasets(store, name, plan).items()}
-        # A store may be for one corpus alone, and then hears nothing of the other.
-        found = [name for name, plan in plans.items() if plan.months] or [ftfy.name]
-        notes = [note for name in found for note in (*_notes(name, datasets[name]), *plans[name].notes)]
-        published = Release(
-            version=version,
-            published=datetime.now(UTC),
-            schema_version=SCHEMA_VERSION,
-            code_version=metadata.version("rebut"),
-            logic_versions=logic,
-            libraries={name: metadata.version(name) for name in _LIBRARIES},
-            settings={section: values for recipe in recipes for section, values in recipe.settings.items()},
-            resources=resources,
-            classifier=ftfy.classifier,
-            inputs=extraction.inputs,
-            notes=extraction.notes + notes,
-            datasets=datasets,
-        )
-        store.write(layout.release(version), published)
-    if latest_version(store) != version:
-        store.write_bytes(layout.LATEST, f"{version}\n".encode())
-    _delete_unpublished(store)
-    return published
+    if is_published(store, version):
+        return read_release(store, version)
+    plans = {corpus.name: corpus.plan() for corpus in corpora}
+    _write_months(store, [month for plan in plans.values() for month in plan.months], runner)
+    datasets = {key: d for name, plan in plans.items() for key, d in _datasets(store, name, plan).items()}
+    # A store may be for one corpus alone, and then hears nothing of the other.
+    found = [name for name, plan in plans.items() if plan.months] or [ftfy.name]
+    notes = [note for name in found for note in (*_notes(name, datasets[name]), *plans[name].notes)]
+    return Release(
+        version=version,
+        published=datetime.now(UTC),
+        schema_version=SCHEMA_VERSION,
+        code_version=metadata.version("rebut"),
+        logic_versions=logic,
+        libraries={name: metadata.version(name) for name in _LIBRARIES},
+        settings={section: values for recipe in recipes for section, values in recipe.settings.items()},
+        resources=resources,
+        classifier=ftfy.classifier,
+        inputs=extraction.inputs,
+        notes=extraction.notes + notes,
+        datasets=datasets,
+    )
+
+
+def publish(store: Store, prepared: Release) -> Release:
+    """The caller has held the store's lock since preparing it."""
+    if not is_published(store, prepared.version):
+        prepared = prepared.model_copy(update={"published": datetime.now(UTC)})
+        store.write(layout.release(prepared.version), prepared)
+    if latest_version(store) != prepared.version:
+        store.write_bytes(layout.LATEST, f"{prepared.version}\n".encode())
+    delete_unpublished(store)
+    return prepared
+
+
+def is_published(store: Store, version: str) -> bool:
+    return store.exists(layout.release(version))
 
 
 def _write_months(store: Store, tasks: list[WriteMonth], runner: Runner) -> None:
@@ -120,8 +129,8 @@ def _notes(name: str, dataset: Dataset) -> list[str]:
     ]
 
 
-def _delete_unpublished(store: Store) -> None:
-    releases = all_releases(store)
+def delete_unpublished(store: Store, *spared: Release) -> None:
+    releases = [*all_releases(store), *spared]
     shards = (shard for r in releases for dataset in r.datasets.values() for shard in dataset.shards)
     store.keep_only(layout.SHARDS, {f"{layout.RELEASES}/{shard.path}" for shard in shards})
     backgrounds = (r.resources["background"] for r in releases if "background" in r.resources)
