@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test quick lint format reference constraints
+.PHONY: demo airflow test quick lint format reference constraints
 
 demo: .venv/.plain  ## Build a corpus from the invented sample
 	$(BIN)/rebut demo --store demo-store
+
+airflow: .venv/.all  ## A local Airflow on the sample, until Ctrl-C
+	$(BIN)/python infra/local_airflow.py
 
 test: .venv/.dev  ## Every test. Those that need a server or real data skip where it is missing.
 	$(BIN)/rebut fetch
@@ -18,6 +21,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy dags infra
 	$(BIN)/lint-imports
 
 format: .venv/.dev
@@ -39,6 +43,10 @@ $(BIN)/python:
 	$(PIP) --editable .
 	touch $@
 
+.venv/.all: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable ".[all]"
+	touch $@ .venv/.plain
+
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable ".[dev]"
-	touch $@ .venv/.plain
+	touch $@ .venv/.all .venv/.plain
