@@ -51,7 +51,7 @@ def _read(store: Store, shard: Shard, columns: list[str]) -> pa.Table:
 def _schema(store: Store, name: str, dataset: Dataset, is_due: Callable[[Shard], bool]) -> Check:
     due = list(filter(is_due, dataset.shards))
     faults = [fault for shard in due if (fault := _fault(store, name, shard))]
-    for split, rows in {None: dataset.rows, **dataset.splits}.items():
+    for split, rows in [(None, dataset.rows), *dataset.splits.items()]:
         held = sum(shard.rows for shard in dataset.shards if split in (None, shard.split))
         if held != rows:
             faults.append(f"its files hold {held:,} rows of {split or 'all splits'}, not {rows:,}")

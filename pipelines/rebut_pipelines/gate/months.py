@@ -54,9 +54,11 @@ class _Judge:
             why = f"no earlier month has {what}" if earlier else _NO_HISTORY
             return Check.skip(self.month, name, count, why)
         usual, most = median(earlier), max(earlier)
-        margin = noise.count_margin(len(earlier), burst, self.settings.sigmas)
-        low = math.ceil(min(self.settings.min_volume * usual, max(0, math.sqrt(usual) - margin) ** 2))
-        high = int(max(self.settings.max_volume * most, (math.sqrt(most) + margin) ** 2))
+        months, sigmas = len(earlier), self.settings.sigmas
+        low = math.ceil(
+            min(self.settings.min_volume * usual, noise.count_reach(usual, months, burst, -sigmas))
+        )
+        high = int(max(self.settings.max_volume * most, noise.count_reach(most, months, burst, sigmas)))
         expected = f"{low:,} to {high:,}"
         reason = (
             f"{self.month} has {count:,} {what}, where earlier months have a median of {usual:,.0f} "

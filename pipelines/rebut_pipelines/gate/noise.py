@@ -3,12 +3,14 @@
 import math
 
 
-def count_margin(earlier_months: int, burst: float, sigmas: float) -> float:
-    """In square roots, where a Poisson count's standard error is 1/2 whatever its mean.
+def count_reach(usual: float, months: int, burst: float, sigmas: float) -> float:
+    """The count that is `sigmas` above `usual`, or below if negative. Records come `burst` at a time.
 
-    Records come `burst` at a time, and the months that they are compared with are noisy too.
+    After Anscombe's transform a Poisson count has a standard error of 1/2, whatever its mean. `usual` is
+    noisy too, as a median of so many months is.
     """
-    return sigmas / 2 * math.sqrt(burst * (1 + 1 / earlier_months))
+    root = math.sqrt(usual / burst + 3 / 8) + sigmas / 2 * math.sqrt(1 + math.pi / 2 / months)
+    return burst * max(0, max(0, root) ** 2 - 3 / 8)
 
 
 def share_sigmas(hits: int, total: int, earlier_hits: int, earlier_total: int) -> float:
