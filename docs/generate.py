@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from rebut_schemas import cmv, retrieval, tables
+from rebut_schemas.deployment import Deployment, variable
 from rebut_schemas.settings import Settings, declared_settings
 
 NOTICE = "<!-- Made by `make reference`. Edit the declarations, not this page. -->"
@@ -27,6 +28,14 @@ def settings_page() -> str:
         rows.append(
             [f"`{key}`", "" if default is None else f"`{json.dumps(default)}`", field.description or ""]
         )
+    variables = (
+        [
+            f"`{variable(name)}`",
+            "" if field.default in (None, []) else f"`{json.dumps(field.default)}`",
+            field.description or "",
+        ]
+        for name, field in Deployment.model_fields.items()
+    )
     return f"""# Settings
 
 {NOTICE}
@@ -36,6 +45,12 @@ prefix) overrides the preset, and `--set key=value` overrides the file. `rebut s
 In Python, pass `settings={{"release.threshold": 0.6}}` or the result of `rebut.load_settings`.
 
 {table(["Key", "Default", "Meaning"], rows)}
+
+## The DAGs' variables
+
+Set these for [Airflow](airflow.md)'s DAG processor and its workers alike.
+
+{table(["Variable", "Default", "Meaning"], variables)}
 """
 
 

@@ -1,6 +1,7 @@
-"""Looking after model versions. A kind of model is "claims" or "arguments". None of this needs torch."""
+"""Looking after model versions. A kind of model is "claims" or "arguments". Only scoring needs torch."""
 
 from rebut.forms import Location
+from rebut_models.training.extra import require_train_extra
 from rebut_schemas.models import Models
 from rebut_schemas.store import Store
 
@@ -17,11 +18,24 @@ def list_models(kind: str | None = None, *, store: Location | None = None) -> li
     return [models for models in found if models.kind in wanted]
 
 
-def promote(kind: str, version: str, *, store: Location | None = None) -> Models:
-    """Put a version to use, whatever its score."""
+def promote(kind: str, version: str, *, store: Location | None = None, if_no_worse: bool = False) -> Models:
+    """Put a version to use: whatever its score, or with `if_no_worse` only as a training would."""
     from rebut_pipelines.models import catalog, promotion
 
-    promotion.promote(Store.at(store), catalog.as_kind(kind), version)
+    opened = Store.at(store)
+    if if_no_worse:
+        require_train_extra()
+        from rebut_pipelines.arguments import training as arguments
+        from rebut_pipelines.claims import training as claims
+        from rebut_pipelines.models.contest import promote_if_no_worse
+
+        model = catalog.read_model(opened, catalog.as_kind(kind), version)
+        if model.kind == "claims":
+            promote_if_no_worse(opened, claims.recipe_of(opened, model), model)
+        else:
+            promote_if_no_worse(opened, arguments.recipe_of(opened, model), model)
+    else:
+        promotion.promote(opened, catalog.as_kind(kind), version)
     return list_models(kind, store=store)[0]
 
 

@@ -45,11 +45,14 @@ def list_models(
 def promote(
     kind: Kind,
     version: Annotated[str, typer.Argument(help="One that `rebut models` lists.")],
+    if_no_worse: Annotated[
+        bool, typer.Option("--if-no-worse", help="Only if it scores no worse than the promoted one.")
+    ] = False,
     store: Store = None,
     as_json: Json = False,
 ) -> None:
-    """Put a model version to use, whatever its score."""
-    _show_promoted(models.promote(kind, version, store=store), as_json)
+    """Put a model version to use: whatever its score, unless `--if-no-worse` is given."""
+    _show_promoted(models.promote(kind, version, store=store, if_no_worse=if_no_worse), as_json)
 
 
 @app.command()

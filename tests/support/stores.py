@@ -29,9 +29,9 @@ def snapshot(store):
     return {str(path.relative_to(store)): path.stat().st_mtime_ns for path in files}
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=120, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result

@@ -14,7 +14,7 @@ from rebut_pipelines.models.recipe import Recipe
 from rebut_pipelines.models.training import train_model
 from rebut_pipelines.models.variants import known_settings
 from rebut_pipelines.release.reading import read_release
-from rebut_pipelines.retrieval.reading import read_retrieved
+from rebut_pipelines.retrieval.reading import read_retrieval, read_retrieved
 from rebut_schemas.arguments import ArgumentsSettings
 from rebut_schemas.models import Measure, ModelVersion, Trained, TrainingData
 from rebut_schemas.retrieval import ORACLE, Retrieval
@@ -31,6 +31,17 @@ _MOST_SCORED = 200
 
 
 def train(store: Store, settings: ArgumentsSettings, retrieval: Retrieval, *, promote: bool) -> Trained:
+    return train_model(store, _recipe(store, settings, retrieval, resources(settings)), promote=promote)
+
+
+def recipe_of(store: Store, model: ModelVersion) -> Recipe[ArgumentGenerator]:
+    settings = known_settings(ArgumentsSettings, model.settings)
+    return _recipe(store, settings, read_retrieval(store, model.data.version), model.resources)
+
+
+def _recipe(
+    store: Store, settings: ArgumentsSettings, retrieval: Retrieval, learnt_from: dict[str, str]
+) -> Recipe[ArgumentGenerator]:
     dates = read_release(store, retrieval.release).datasets["cmv"].dates
 
     def read(split: str) -> pa.RecordBatchReader:
@@ -57,9 +68,9 @@ def train(store: Store, settings: ArgumentsSettings, retrieval: Retrieval, *, pr
             "Words copied in runs from the statement or a passage earn nothing.",
         ),
         score=promotion_score,
-        resources=resources(settings),
+        resources=learnt_from,
     )
-    return train_model(store, recipe, promote=promote)
+    return recipe
 
 
 def load(store: Store, version: str, device: str = "auto") -> tuple[ModelVersion, ArgumentGenerator]:

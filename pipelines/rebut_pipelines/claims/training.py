@@ -29,12 +29,20 @@ _MOST_SCORED = 5_000
 
 
 def train(store: Store, settings: ClaimsSettings, release: str, *, promote: bool) -> Trained:
+    return train_model(store, _recipe(store, settings, release), promote=promote)
+
+
+def recipe_of(store: Store, model: ModelVersion) -> Recipe[ClaimGenerator]:
+    return _recipe(store, known_settings(ClaimsSettings, model.settings), model.data.release)
+
+
+def _recipe(store: Store, settings: ClaimsSettings, release: str) -> Recipe[ClaimGenerator]:
     found = read_release(store, release)
 
     def read(split: str) -> pa.RecordBatchReader:
         return read_dataset(store, DATASET, split, found.version, COLUMNS)
 
-    recipe = Recipe(
+    return Recipe(
         kind="claims",
         logic_version=LOGIC_VERSION,
         settings=settings,
@@ -53,7 +61,6 @@ def train(store: Store, settings: ClaimsSettings, release: str, *, promote: bool
         # The rival is held to this model's references too, or the scores would not compare.
         score=lambda generator, rows: promotion_score(generator, rows, settings.target),
     )
-    return train_model(store, recipe, promote=promote)
 
 
 def load(store: Store, version: str, device: str = "auto") -> tuple[ModelVersion, ClaimGenerator]:

@@ -27,7 +27,7 @@ _DUMP_NAME = re.compile(
     r"(R[CS]_(v2_)?\d{4}-\d\d|.*_(comments|submissions))(\.(nd)?jsonl?)?(\.(bz2|xz|gz))?|.*\.zst(_blocks)?",
     re.IGNORECASE,
 )
-_STILL_ARRIVING = (".part", ".partial", ".crdownload", ".!qb", ".!ut", ".tmp")
+STILL_ARRIVING = (".part", ".partial", ".crdownload", ".!qb", ".!ut", ".tmp", ".aria2")
 
 
 def find_dumps(
@@ -78,7 +78,7 @@ def first_kind(file: DumpFile, max_line_mb: int) -> Kind | None:
 
 def expand(location: str) -> list[DumpFile]:
     with reading(location):
-        paths = [] if is_http(location) else _below(location)
+        paths = [] if is_http(location) else files_below(location)
         if paths is None:
             matches = _matches(location) if glob.has_magic(location) else []
             if not matches and os.path.exists(location):
@@ -86,12 +86,12 @@ def expand(location: str) -> list[DumpFile]:
             if not matches:
                 cause = "nothing matches" if glob.has_magic(location) else "no such file or folder"
                 raise InputError(f"{location}: {cause}")
-            paths = [path for match in matches for path in (is_utf8(match) and _below(match)) or [match]]
+            paths = [path for match in matches for path in (is_utf8(match) and files_below(match)) or [match]]
     if is_http(location):
         raise InputError(f"{location}: the server has no such file")
     files = []
     for path in paths:
-        if path.lower().endswith(_STILL_ARRIVING):
+        if path.lower().endswith(STILL_ARRIVING):
             log.warning("Passed over: %s is still being downloaded", path)
         elif not is_utf8(path):
             log.warning("Passed over: %a has a name that is not UTF-8", path)
@@ -102,7 +102,7 @@ def expand(location: str) -> list[DumpFile]:
     return files
 
 
-def _below(folder: str) -> list[str] | None:
+def files_below(folder: str) -> list[str] | None:
     """A folder's files at any depth, less hidden ones and stores. None if it is no folder."""
     filesystem, root = filesystem_of(folder)
     if filesystem.get_file_info(root).type != pafs.FileType.Directory:
@@ -144,4 +144,4 @@ def _matches(pattern: str) -> list[str]:
     if "://" not in pattern:
         return sorted(glob.glob(pattern, recursive=True))
     folder = "/".join(itertools.takewhile(lambda part: not glob.has_magic(part), pattern.split("/")))
-    return [path for path in _below(folder) or [] if fnmatch.fnmatchcase(path, pattern)]
+    return [path for path in files_below(folder) or [] if fnmatch.fnmatchcase(path, pattern)]

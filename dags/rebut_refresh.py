@@ -1,0 +1,81 @@
+"""Add a month of Reddit to the store, and publish a release if the quality gate passes.
+
+A run is for the month that its data interval starts in, unless `month` names another. It waits for that
+month's dumps. Of a backfill's runs, only the last to extract goes on to publish.
+"""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from airflow.sdk import CronDataIntervalTimetable, Param, PokeReturnValue, dag, get_current_context, task
+
+from rebut.scheduling import refresh, wiring
+from rebut_schemas.deployment import Deployment
+
+deployment = Deployment.from_environment()
+
+_MONTH: dict[str, Any] = {"type": ["null", "string"], "pattern": r"^20[0-9]{2}-(0[1-9]|1[0-2])$"}
+
+
+@dag(
+    # A bare "@monthly" gives an empty interval at the moment of the run: the month that is just beginning.
+    schedule=CronDataIntervalTimetable("0 0 1 * *", timezone="UTC"),
+    start_date=datetime(2005, 6, 1, tzinfo=UTC),
+    catchup=False,
+    default_args=wiring.task_limits(deployment),
+    params={
+        "month": Param(None, **_MONTH, title="Month", description="YYYY-MM. Empty: the run's own month."),
+        "through": Param(
+            None, **_MONTH, title="Through", description="YYYY-MM. The last of several months to add at once."
+        ),
+        "override_gate": Param(
+            None,
+            type=["null", "string"],
+            maxLength=500,
+            title="Override the gate",
+            description="Why to publish even if the quality gate fails. The manifest records it.",
+        ),
+    },
+    description="Dumps in, a versioned release out",
+    doc_md=__doc__,
+    tags=["rebut"],
+)
+def rebut_refresh() -> None:
+    @task
+    def months() -> list[str]:
+        context = get_current_context()
+        run = context["dag_run"]
+        return refresh.months_of(context["params"], run.data_interval_start, run.run_after)
+
+    @task.sensor(
+        mode="reschedule",
+        poke_interval=timedelta(minutes=deployment.poll_minutes),
+        timeout=timedelta(days=deployment.wait_days),
+    )
+    def wait_for_dumps(wanted: list[str]) -> PokeReturnValue:
+        return PokeReturnValue(is_done=refresh.have_arrived(deployment, wanted))
+
+    # A store has one writer at a time, so more of these would only hold workers while they wait.
+    @task(max_active_tis_per_dag=1)
+    def extract(wanted: list[str]) -> None:
+        refresh.extract(deployment, wanted)
+
+    @task(max_active_tis_per_dag=1)
+    def annotate() -> None:
+        refresh.leave_to_later_runs(deployment, get_current_context())
+        refresh.annotate(deployment)
+
+    @task(max_active_tis_per_dag=1)
+    def gate() -> None:
+        refresh.gate(deployment, get_current_context()["params"]["override_gate"])
+
+    @task(max_active_tis_per_dag=1, inlets=[wiring.RELEASE], outlets=[wiring.RELEASE])
+    def release() -> None:
+        context = get_current_context()
+        refresh.announce(context, refresh.release(deployment, context["params"]["override_gate"]))
+
+    wanted = months()
+    wait_for_dumps(wanted) >> extract(wanted) >> annotate() >> gate() >> release()
+
+
+rebut_refresh()

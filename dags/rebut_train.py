@@ -1,0 +1,72 @@
+"""Train a generator on a release, evaluate it, and promote it if it is no worse than the one in use.
+
+A retry goes on from the last checkpoint. `promote` is skipped when the model in use is the better one.
+"""
+
+from typing import Any
+
+from airflow.sdk import Asset, Param, dag, get_current_context, task
+
+from rebut.scheduling import training, wiring
+from rebut_schemas.deployment import Deployment
+from rebut_schemas.settings import preset_names
+
+deployment = Deployment.from_environment()
+
+
+def training_dag(kind: str, data: Asset) -> None:
+    @dag(
+        dag_id=f"rebut_train_{kind}",
+        schedule=[data],
+        max_active_runs=1,  # what is published during a training starts one more, not one each
+        default_args=wiring.task_limits(deployment),
+        params={
+            "release": wiring.release_param(),
+            "preset": Param(
+                None,
+                type=["null", "string"],
+                enum=[None, *preset_names(kind)],
+                title="Preset",
+                description="Empty: that of REBUT_PRESET, or else the default settings.",
+            ),
+            "overrides": Param(
+                {},
+                type=["null", "object"],
+                additionalProperties={"type": ["null", "boolean", "number", "string"]},
+                title="Overrides",
+                description=f'Settings, such as {{"{kind}.epochs": 5}}. `rebut settings` lists them.',
+            ),
+        },
+        description=f"Train, evaluate and promote the generator of {kind}",
+        doc_md=__doc__,
+        tags=["rebut"],
+    )
+    def wire() -> None:
+        on_gpu = wiring.on_gpu(deployment)
+
+        @task
+        def plan() -> list[str]:
+            context = get_current_context()
+            return training.plan(deployment, kind, wiring.wanted_release(context), context["params"])
+
+        @task(**on_gpu, multiple_outputs=False)
+        def train(planned: list[str]) -> dict[str, Any]:
+            return training.train(deployment, kind, planned)
+
+        @task(**on_gpu)
+        def evaluate(trained: dict[str, Any]) -> Any:
+            return training.evaluate(deployment, kind, trained)
+
+        @task(**on_gpu, outlets=[wiring.MODELS[kind]])
+        def promote(trained: dict[str, Any]) -> None:
+            training.promote(deployment, kind, trained["model"])
+            get_current_context()["outlet_events"][wiring.MODELS[kind]].extra = trained
+
+        trained = train(plan())
+        evaluate(trained) >> promote(trained)
+
+    wire()
+
+
+training_dag("claims", wiring.RELEASE)
+training_dag("arguments", wiring.RETRIEVAL)

@@ -1,0 +1,35 @@
+"""The tasks of `rebut_evidence`."""
+
+from typing import Any
+
+from airflow.sdk.exceptions import AirflowSkipException
+
+import rebut
+from rebut.scheduling.commands import log, options, required, run_stage
+from rebut_pipelines.evidence.reading import find_index
+from rebut_schemas.deployment import Deployment
+from rebut_schemas.retrieval import RETRIEVED_DATASETS, Retrieval
+from rebut_schemas.store import Store
+
+
+def index(deployment: Deployment) -> None:
+    if deployment.evidence:
+        log.info(
+            "The index is at version %s.", run_stage(deployment, "index", *deployment.evidence)["version"]
+        )
+    elif find_index(Store.at(required(deployment, "store"))):
+        log.info("REBUT_EVIDENCE is not set, so the index stays as it is.")
+    else:
+        raise AirflowSkipException("the store has no index, and REBUT_EVIDENCE names no sources")
+
+
+def retrieve(deployment: Deployment, release: str) -> dict[str, Any]:
+    wanted = rebut.manifest(store=required(deployment, "store"), version=release)
+    if not wanted.datasets["cmv"].rows:
+        raise AirflowSkipException(f"release {wanted.version} has no ChangeMyView pairs")
+    found = Retrieval.model_validate(run_stage(deployment, "retrieve", *options(release=wanted.version)))
+    rows = {
+        name: sum(shard.rows for month in found.months for shard in month.shards[name])
+        for name in RETRIEVED_DATASETS
+    }
+    return {"release": found.release, "retrieval": found.version, "rows": rows}

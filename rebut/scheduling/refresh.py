@@ -1,0 +1,112 @@
+"""The tasks of `rebut_refresh`."""
+
+from datetime import datetime
+from typing import Any
+
+from airflow.sdk import Context
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from rebut.scheduling.commands import log, options, required, run_stage
+from rebut.scheduling.wiring import RELEASE
+from rebut_pipelines.extract.arrival import Inbox
+from rebut_schemas import layout
+from rebut_schemas.deployment import Deployment
+from rebut_schemas.manifests import Release
+from rebut_schemas.months import add_months, day_start, month_of, month_range
+from rebut_schemas.store import Store
+
+
+def months_of(params: dict[str, Any], interval_start: datetime | None, run_after: datetime) -> list[str]:
+    """A run by hand may have no interval. It then means the month before the one it was asked for in."""
+    first = params["month"]
+    if not first and params["through"]:
+        raise AirflowFailException("`through` needs a `month` to start from")
+    if not first:
+        first = month_of(interval_start.timestamp()) if interval_start else _month_before(run_after)
+    if (last := params["through"] or first) < first:
+        raise AirflowFailException(f"`through` ({last}) is before `month` ({first})")
+    return month_range(first, last)
+
+
+def have_arrived(deployment: Deployment, months: list[str]) -> bool:
+    inbox = _look(deployment, deployment.settle_minutes)
+    awaited = [reason for month in months for reason in inbox.awaited(month)]
+    for reason in awaited:
+        log.info("Waiting: %s in %s", reason, deployment.dumps)
+    return not awaited
+
+
+def extract(deployment: Deployment, months: list[str]) -> None:
+    """It looks again, since a damaged dump may have been replaced by one with another name."""
+    inbox = _look(deployment, settle_minutes=0)
+    if awaited := [reason for month in months for reason in inbox.awaited(month)]:
+        raise AirflowFailException("; ".join(awaited))
+    if dumps := [file.location for month in months for file in inbox.dumps(month)]:
+        run_stage(deployment, "extract", *dumps, *options(checksums=deployment.checksums))
+    else:
+        log.info("The store has these months already, and their dumps are gone.")
+
+
+def leave_to_later_runs(deployment: Deployment, context: Context) -> None:
+    """Skip the rest of this run if another is about to extract, as in a backfill.
+
+    The later stages work on the whole store, so the last run does them for all: one release, the same as
+    `rebut build` would make, and one training. A run that still waits for its dumps does not count.
+    """
+    starts = [day_start(month, 1) for month in _look(deployment, deployment.settle_minutes).due()]
+    # Its own month is due only if the dump changed after it was read, and nobody else would come for it.
+    starts = [start for start in starts if start != context["dag_run"].logical_date]
+    ask = context["ti"].get_dr_count
+    if starts and (
+        runs := ask(context["dag_run"].dag_id, logical_dates=starts, states=["queued", "running"])
+    ):
+        raise AirflowSkipException(f"{runs} more runs have dumps to extract; the last publishes for all")
+
+
+def annotate(deployment: Deployment) -> None:
+    run_stage(deployment, "annotate")
+
+
+def gate(deployment: Deployment, override: str | None) -> None:
+    try:
+        report = run_stage(deployment, "gate")
+        log.info("The gate is open, after %d checks.", len(report["checks"]))
+    except AirflowFailException:
+        if not override:
+            raise
+        log.warning("The gate is overridden. The release's manifest will say so.")
+
+
+def release(deployment: Deployment, override: str | None) -> dict[str, Any]:
+    """Judged once more under the store's lock, since another run may have added a month after the gate."""
+    result = run_stage(deployment, "release", "--gate", *options(override_gate=override or None))
+    published = Release.model_validate(result)
+    manifest = f"{Store.at(deployment.store).location}/{layout.release(published.version)}"
+    log.info("Published %s", manifest)
+    return {
+        "release": published.version,
+        "manifest": manifest,
+        "rows": {name: dataset.rows for name, dataset in published.datasets.items()},
+        "splits": {name: dataset.splits for name, dataset in published.datasets.items() if dataset.splits},
+    }
+
+
+def announce(context: Context, published: dict[str, Any]) -> None:
+    """Emit the release, unless it is the one last emitted: a rerun that changes nothing starts nothing."""
+    earlier = context["inlet_events"][RELEASE].ascending(False).limit(1)
+    if any(event.extra.get("release") == published["release"] for event in earlier):
+        raise AirflowSkipException(f"release {published['release']} is published and announced already")
+    context["outlet_events"][RELEASE].extra = published
+
+
+def _month_before(moment: datetime) -> str:
+    return add_months(month_of(moment.timestamp()), -1)
+
+
+def _look(deployment: Deployment, settle_minutes: float) -> Inbox:
+    return Inbox.look(
+        required(deployment, "dumps"),
+        Store.at(required(deployment, "store")),
+        submissions=deployment.wait_for_submissions,
+        settle_seconds=60 * settle_minutes,
+    )

@@ -1,0 +1,66 @@
+"""The tasks of `rebut_train_claims` and `rebut_train_arguments`."""
+
+import json
+from typing import Any
+
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+import rebut
+from rebut.scheduling.commands import log, options, required, run
+from rebut_pipelines.models.catalog import CARD, as_kind, version_folder
+from rebut_schemas.deployment import Deployment
+from rebut_schemas.errors import SettingsError
+from rebut_schemas.models import Models, Trained
+from rebut_schemas.settings import check_preset
+from rebut_schemas.store import Store
+
+
+def plan(deployment: Deployment, kind: str, release: str, params: dict[str, Any]) -> list[str]:
+    """The options of `rebut train`, checked before a GPU is taken.
+
+    `latest` is pinned here, so that a retry trains the same version and finds its checkpoint.
+    """
+    preset = params["preset"] or deployment.preset
+    overrides = {}
+    for key, value in (params["overrides"] or {}).items():
+        overrides[key if "." in key else f"{kind}.{key}"] = value
+    try:
+        if others := [key for key in overrides if not key.startswith(f"{kind}.")]:
+            raise SettingsError(
+                f"{others[0]!r} is no setting of this training; its keys start with `{kind}.`"
+            )
+        check_preset(kind, preset)
+        rebut.load_settings(overrides, config=deployment.config, preset=preset)
+    except SettingsError as error:
+        raise AirflowFailException(str(error)) from None
+    version = rebut.manifest(store=required(deployment, "store"), version=release).version
+    written = {
+        key: value if isinstance(value, str) else json.dumps(value) for key, value in overrides.items()
+    }
+    return [
+        *options(release=version, preset=preset, config=deployment.config),
+        *(f"--set={key}={value}" for key, value in written.items()),
+    ]
+
+
+def train(deployment: Deployment, kind: str, planned: list[str]) -> dict[str, Any]:
+    result = run(deployment, "train", kind, "--no-promote", *planned, processes=deployment.gpus)
+    model = Trained.model_validate(result).model
+    card = f"{Store.at(deployment.store).location}/{version_folder(as_kind(kind), model.version)}/{CARD}"
+    log.info("Its %s is %.2f. See %s", model.measure.name, model.score, card)
+    return {"model": model.version, "release": model.data.release, "score": model.score, "card": card}
+
+
+def evaluate(deployment: Deployment, kind: str, trained: dict[str, Any]) -> Any:
+    """The table of scores on the test split. It holds figures, and no text."""
+    table = run(deployment, "evaluate", kind, *options(model=trained["model"], release=trained["release"]))
+    log.info("Scores on %d test pairs: %s", table["n"], json.dumps(table["rows"]))
+    return table
+
+
+def promote(deployment: Deployment, kind: str, version: str) -> None:
+    models = Models.model_validate(run(deployment, "promote", kind, version, "--if-no-worse"))
+    last = [event for event in models.history if event.version == version][-1]
+    if models.promoted != version:
+        raise AirflowSkipException(f"{models.promoted} stays promoted ({last.action}: {last.reason})")
+    log.info("%s is promoted: %s", version, last.reason)

@@ -1,0 +1,57 @@
+"""What the DAGs share: Assets, parameters, and the limits of their tasks."""
+
+from datetime import timedelta
+from typing import Any
+
+from airflow.sdk import Asset, Context, Param, conf
+
+from rebut_schemas.deployment import Deployment
+
+RELEASE = Asset(name="rebut_release", group="dataset")
+RETRIEVAL = Asset(name="rebut_retrieval", group="dataset")
+MODELS = {kind: Asset(name=f"rebut_{kind}_model", group="model") for kind in ("claims", "arguments")}
+
+
+def release_param() -> Param:
+    return Param(
+        None,
+        type=["null", "string"],
+        pattern=r"^(latest|[0-9a-f]{16})$",
+        title="Release",
+        description="A version that `rebut status` lists. Empty: the latest.",
+    )
+
+
+def wanted_release(context: Context) -> str:
+    """The parameter's, or else the newest that the run's Asset events name."""
+    events = [event for some in context["triggering_asset_events"].values() for event in some]
+    named = [e.extra["release"] for e in sorted(events, key=lambda e: e.timestamp) if "release" in e.extra]
+    return str(context["params"]["release"] or (named[-1] if named else "latest"))
+
+
+def task_limits(deployment: Deployment) -> dict[str, Any]:
+    return {
+        "owner": "rebut",
+        "retries": deployment.retries,
+        "retry_delay": timedelta(minutes=deployment.retry_minutes),
+        "execution_timeout": timedelta(hours=deployment.stage_hours),
+    }
+
+
+def on_gpu(deployment: Deployment) -> dict[str, Any]:
+    """The arguments of a task that runs a model."""
+    placed: dict[str, Any] = {
+        "pool": deployment.gpu_pool,
+        "queue": deployment.gpu_queue,
+        "execution_timeout": timedelta(hours=deployment.training_hours),
+    }
+    # Its client is slow to import, and absent from other deployments.
+    if "KubernetesExecutor" in conf.get("core", "executor", fallback=""):
+        from kubernetes.client import models as k8s
+
+        limits = {"nvidia.com/gpu": str(deployment.gpus)} if deployment.gpus else None
+        container = k8s.V1Container(
+            name="base", image=deployment.gpu_image, resources=k8s.V1ResourceRequirements(limits=limits)
+        )
+        placed["executor_config"] = {"pod_override": k8s.V1Pod(spec=k8s.V1PodSpec(containers=[container]))}
+    return placed

@@ -1,0 +1,124 @@
+"""The DAG files and their tasks, without a scheduler. Importing Airflow takes over logging, so a child does."""
+
+import bz2
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from rebut_schemas.deployment import Deployment
+from rebut_schemas.errors import SettingsError
+from support.stores import wait_for
+
+DAGS = Path(__file__).parents[2] / "dags"
+
+PARSE = """
+import json, sys
+from airflow.dag_processing.dagbag import DagBag
+bag = DagBag(sys.argv[1])
+heavy = sorted({"apache_beam", "spacy", "torch", "transformers"} & sys.modules.keys())
+from airflow.providers.cncf.kubernetes.pod_generator import PodGenerator
+def describe(task):
+    pod = PodGenerator.from_obj(task.executor_config) if task.executor_config else None
+    return [task.pool, task.queue, task.retries, task.execution_timeout.total_seconds() / 3600,
+            pod and [pod.spec.containers[0].image, pod.spec.containers[0].resources.limits]]
+tasks = {name: {task.task_id: describe(task) for task in dag.tasks} for name, dag in bag.dags.items()}
+print(json.dumps({"errors": bag.import_errors, "heavy": heavy, "tasks": tasks}))
+"""
+
+EXTRACT = """
+import signal, sys
+from rebut.scheduling.commands import run_stage
+from rebut_schemas.deployment import Deployment
+signal.signal(signal.SIGALRM, lambda *_: sys.exit("timed out"))  # as Airflow enforces a time limit
+run_stage(Deployment(store=sys.argv[1], workers=2), "extract", sys.argv[2])
+"""
+
+MONTHS = """
+import json
+from datetime import UTC, datetime
+from rebut.scheduling.refresh import months_of
+def months(month=None, through=None, start=None):
+    try:
+        return months_of({"month": month, "through": through}, start, datetime(2020, 1, 9, tzinfo=UTC))
+    except Exception as error:
+        return str(error)
+print(json.dumps([months(), months(start=datetime(2017, 8, 1, tzinfo=UTC)), months("2017-12", "2018-01"),
+                  months("2017-12", "2017-11"), months(through="2017-11")]))
+"""
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "airflow"))
+
+
+def answer(script, *arguments, **variables):
+    command = [sys.executable, "-c", script, *arguments]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+@pytest.mark.slow
+def test_the_dags_parse_lightly_and_training_asks_for_gpus():
+    variables = {
+        "REBUT_GPUS": "2",
+        "REBUT_GPU_IMAGE": "gpu:1",
+        "REBUT_GPU_QUEUE": "big",
+        "REBUT_RETRIES": "4",
+    }
+    parsed = answer(PARSE, DAGS, AIRFLOW__CORE__EXECUTOR="KubernetesExecutor", **variables)
+    assert (parsed["errors"], parsed["heavy"]) == ({}, [])
+    tasks = parsed["tasks"]
+    assert tasks.keys() == {"rebut_refresh", "rebut_evidence", "rebut_train_claims", "rebut_train_arguments"}
+    assert tasks["rebut_refresh"]["extract"] == ["default_pool", "default", 4, 24, None]
+    for dag in ("rebut_train_claims", "rebut_train_arguments"):
+        assert tasks[dag]["train"] == ["rebut_gpu", "big", 4, 72, ["gpu:1", {"nvidia.com/gpu": "2"}]]
+
+
+@pytest.mark.slow
+def test_the_month_comes_from_a_parameter_or_the_interval_and_never_the_clock():
+    by_hand, scheduled, several, backwards, no_start = answer(MONTHS)
+    assert (by_hand, scheduled, several) == (["2019-12"], ["2017-08"], ["2017-12", "2018-01"])
+    assert "is before `month`" in backwards
+    assert "needs a `month`" in no_start
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [signal.SIGALRM, signal.SIGKILL])
+def test_a_task_that_times_out_or_is_killed_leaves_no_beam_worker(ending, store, dumps):
+    record = {"id": "a", "parent_id": "t3_b", "body": "x", "subreddit": "s", "created_utc": 1510000000}
+    for number in (1, 2):
+        line = json.dumps({**record, "author": f"u{number}"}).encode() + b"\n"
+        (dumps / f"{number}.bz2").write_bytes(bz2.compress(line * 10_000) * 50_000)  # hours of work
+    task = subprocess.Popen([sys.executable, "-c", EXTRACT, store, dumps], stdout=subprocess.DEVNULL)
+    try:
+        wait_for(lambda: len(psutil.Process(task.pid).children(recursive=True)) >= 4)
+        started = psutil.Process(task.pid).children(recursive=True)
+        task.send_signal(ending)
+        task.wait(60)
+    finally:
+        task.kill()
+
+    def ended(process):
+        return not process.is_running() or process.as_dict(["status"])["status"] == psutil.STATUS_ZOMBIE
+
+    wait_for(lambda: all(map(ended, started)), 60)
+    assert not (store / ".work").exists()
+
+
+def test_variables_are_split_as_on_a_command_line_and_a_bad_one_is_named(monkeypatch):
+    monkeypatch.setenv("REBUT_BEAM_ARGS", "--runner=Dask '--name=a $b'")
+    monkeypatch.setenv("REBUT_WORKERS", "")
+    found = Deployment.from_environment()
+    assert (found.beam_args, found.workers) == (["--runner=Dask", "--name=a $b"], None)
+    for name, value in [("REBUT_WORKERS", "many"), ("REBUT_EVIDENCE", "'unclosed")]:
+        monkeypatch.setenv(name, value)
+        with pytest.raises(SettingsError, match=name):
+            Deployment.from_environment()

@@ -1,0 +1,188 @@
+"""One real Airflow, from the first dump to two promoted models. Each test goes on from the one before."""
+
+import bz2
+import json
+import os
+import shutil
+from datetime import UTC, datetime
+
+import psutil
+import pytest
+import requests
+import zstandard
+
+import rebut
+from local_airflow import SAMPLE, LocalAirflow
+from rebut_schemas.months import add_months
+from support.servers import free_ports
+from support.stores import wait_for
+
+pytestmark = pytest.mark.slow
+
+REFRESH, DOWNSTREAM = "rebut_refresh", ["rebut_evidence", "rebut_train_claims", "rebut_train_arguments"]
+
+
+class Airflow(LocalAirflow):
+    store = property(lambda self: self.home / "store")
+    dumps = property(lambda self: self.home / "dumps; $(exit 1)")
+
+    def get(self, path):
+        return self.api("GET", path).json()
+
+    def runs(self, dag):
+        return self.get(f"dags/{dag}/dagRuns")["dag_runs"]
+
+    def trigger(self, dag, name, **conf):
+        self.api("POST", f"dags/{dag}/dagRuns", {"dag_run_id": name, "logical_date": None, "conf": conf})
+
+    def states(self, dag, run):
+        found = self.get(f"dags/{dag}/dagRuns/{run}/taskInstances")["task_instances"]
+        return {task["task_id"]: task["state"] for task in found}
+
+    def reach(self, run, task, state):
+        wait_for(lambda: self.states(REFRESH, run)[task] == state, 300, pause=1)
+
+    def ending(self, dag, run):
+        def ended():
+            return {self.get(f"dags/{dag}/dagRuns/{run}")["state"]} & {"success", "failed"}
+
+        return wait_for(ended, 600, pause=1).pop()
+
+    def events(self, asset):
+        (found,) = [known for known in self.get("assets")["assets"] if known["name"] == asset]
+        return [event["extra"] for event in self.get(f"assets/events?asset_id={found['id']}")["asset_events"]]
+
+    def log(self, dag="*", run="*", task="*"):
+        files = (self.home / "logs").glob(f"dag_id={dag}/run_id={run}/task_id={task}/*.log")
+        return "".join(file.read_text() for file in files)
+
+    def deliver(self, month, cut=False):
+        for kind in ("RS", "RC"):
+            data = zstandard.compress((SAMPLE / f"dumps/{kind}_{month}.ndjson").read_bytes())
+            draft = self.home / "draft"
+            draft.write_bytes(data[: -100 if cut and kind == "RC" else None])
+            draft.replace(self.dumps / f"{kind}_{month}.zst")
+
+    def pause(self, dags, paused):
+        for dag in dags:
+            self.api("PATCH", f"dags/{dag}", {"is_paused": paused})
+
+
+@pytest.fixture(scope="module")
+def airflow(tmp_path_factory):
+    home = tmp_path_factory.mktemp("airflow")
+    (home / "quick.yaml").write_text("claims: {epochs: 2}\narguments: {epochs: 1}\n")
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
+    server = Airflow(home, free_ports(1)[0], variables)
+    server.dumps.mkdir()
+    server.environment |= {
+        "REBUT_DUMPS": str(server.dumps),
+        "REBUT_CONFIG": str(home / "quick.yaml"),
+        "REBUT_POLL_MINUTES": "0.1",
+        "REBUT_RETRY_MINUTES": "0",
+        "OMP_NUM_THREADS": "1",
+    }
+    with server.running():
+        server.pause(DOWNSTREAM, True)
+        yield server
+    shutil.rmtree(home)
+
+
+def test_the_scheduled_run_waits_for_last_month_without_a_worker(airflow):
+    (run,) = wait_for(lambda: airflow.runs(REFRESH), pause=1)
+    airflow.reach(run["dag_run_id"], "wait_for_dumps", "up_for_reschedule")
+    last_month = add_months(f"{datetime.now(UTC):%Y-%m}", -1)
+    assert f"the comments of {last_month} have not arrived" in airflow.log(task="wait_for_dumps")
+    airflow.api("PATCH", f"dags/{REFRESH}/dagRuns/{run['dag_run_id']}", {"state": "failed"})
+
+
+def test_a_backfill_publishes_once(airflow):
+    airflow.deliver("2017-08")
+    airflow.deliver("2017-09")
+    airflow.backfill("2017-08", "2017-09")
+    runs = [run["dag_run_id"] for run in airflow.runs(REFRESH) if run["run_type"] == "backfill"]
+    assert [airflow.ending(REFRESH, run) for run in runs] == ["success"] * 2
+    status = rebut.status(store=airflow.store)
+    assert (status.months, len(status.releases)) == (["2017-08", "2017-09"], 1)
+    assert [event["release"] for event in airflow.events("rebut_release")] == [status.latest]
+
+
+def test_a_cut_off_dump_turns_the_run_red_and_publishes_nothing(airflow):
+    airflow.trigger(REFRESH, "october", month="2017-10")
+    airflow.reach("october", "wait_for_dumps", "up_for_reschedule")
+    airflow.deliver("2017-10", cut=True)
+    assert airflow.ending(REFRESH, "october") == "failed"
+    states = airflow.states(REFRESH, "october")
+    assert (states["extract"], states["release"]) == ("failed", "upstream_failed")
+    log = airflow.log(run="october", task="extract")
+    assert "RC_2017-10.zst" in log
+    assert "cut off" in log
+    assert log.count("Running rebut extract") == 1
+    assert len(rebut.status(store=airflow.store).releases) == len(airflow.events("rebut_release")) == 1
+
+
+def test_replacing_it_and_clearing_the_task_gives_the_release_of_rebut_build(airflow, tmp_path):
+    airflow.pause(DOWNSTREAM, False)
+    airflow.deliver("2017-10")
+    cleared = {"dag_run_id": "october", "task_ids": ["extract"], "include_downstream": True}
+    airflow.api("POST", f"dags/{REFRESH}/clearTaskInstances", {**cleared, "dry_run": False})
+    built = rebut.build(airflow.dumps, store=tmp_path / "built")
+    assert airflow.ending(REFRESH, "october") == "success"
+    published = rebut.manifest(store=airflow.store)
+    assert (published.version, published.datasets) == (built.version, built.datasets)
+    (event,) = [event for event in airflow.events("rebut_release") if event["release"] == built.version]
+    assert event["splits"]["ftfy"] == built.datasets["ftfy"].splits
+
+
+def test_assets_start_evidence_and_both_trainings_and_two_models_are_promoted(airflow):
+    for dag in DOWNSTREAM:
+        (run,) = wait_for(lambda dag=dag: airflow.runs(dag), 300, pause=1)
+        assert run["run_type"] == "asset_triggered"
+        assert airflow.ending(dag, run["dag_run_id"]) == "success", airflow.log(dag)
+    latest = rebut.manifest(store=airflow.store).version
+    promoted = {models.kind: models.promoted for models in rebut.list_models(store=airflow.store)}
+    assert promoted.keys() == {"claims", "arguments"}
+    for kind, version in promoted.items():
+        (event,) = airflow.events(f"rebut_{kind}_model")
+        assert (event["model"], event["release"]) == (version, latest)
+
+
+def test_logs_hold_no_text(airflow):
+    log = airflow.log()
+    assert "Epoch 1" in log
+    texts = rebut.load("ftfy", store=airflow.store)["original"].to_pylist()
+    texts += rebut.load("cmv", store=airflow.store)["argument"].to_pylist()
+    assert not [text for text in texts if json.dumps(text[:30])[1:-1] in log or text[:30] in log]
+
+
+def test_bad_parameters_are_refused_before_any_work(airflow):
+    for dag, conf in [
+        (REFRESH, {"month": "2017-13"}),
+        (REFRESH, {"month": "2017-10; exit 1"}),
+        ("rebut_train_claims", {"preset": "huge"}),
+        ("rebut_train_claims", {"release": "--help"}),
+    ]:
+        with pytest.raises(requests.HTTPError, match=r": 4\d\d "):
+            airflow.trigger(dag, "bad", **conf)
+    airflow.trigger("rebut_train_claims", "typo", overrides={"claims.epoch": 3})
+    assert airflow.ending("rebut_train_claims", "typo") == "failed"
+    assert airflow.states("rebut_train_claims", "typo")["train"] == "upstream_failed"
+    assert "did you mean 'claims.epochs'" in airflow.log(run="typo")
+
+
+def test_a_task_that_is_stopped_ends_its_job(airflow):
+    record = {"id": "a", "parent_id": "t3_b", "link_id": "t3_b", "body": "x", "subreddit": "s"}
+    line = json.dumps({**record, "author": "u", "created_utc": 1510000000}).encode() + b"\n"
+    (airflow.dumps / "RS_2017-11.ndjson").write_bytes((SAMPLE / "dumps/RS_2017-10.ndjson").read_bytes())
+    (airflow.dumps / "RC_2017-11.bz2").write_bytes(bz2.compress(line * 10_000) * 50_000)  # hours of work
+    airflow.trigger(REFRESH, "endless", month="2017-11")
+
+    def commands():
+        ours = psutil.Process().children(recursive=True)
+        return [one for one in ours if "rebut.scheduling.child" in one.as_dict(["cmdline"])["cmdline"]]
+
+    wait_for(lambda: "to scan" in airflow.log(run="endless", task="extract"), 300, pause=1)
+    (command,) = commands()
+    airflow.api("PATCH", f"dags/{REFRESH}/dagRuns/endless/taskInstances/extract", {"new_state": "failed"})
+    wait_for(lambda: not command.is_running() or command.status() == psutil.STATUS_ZOMBIE)
+    assert not (airflow.store / ".work").exists()
