@@ -51,6 +51,7 @@ ANNOTATE_SETTINGS = {"offensive_words", "signature_threshold", "content_words", 
 class CmvDropped(StrEnum):
     """Why a paragraph is not in `cmv`. The first that applies is recorded."""
 
+    FORGOTTEN = "forgotten"
     REPLY_DELETED = "reply_deleted"
     POST_DELETED = "post_deleted"
     POST_MISSING = "post_missing"
@@ -72,6 +73,7 @@ class CmvDropped(StrEnum):
 
 
 CMV_DROP_REASONS = {
+    CmvDropped.FORGOTTEN: "`rebut forget` removed the reply, its post or what it quotes. Its text is null.",
     CmvDropped.REPLY_DELETED: "The reply was deleted or removed, even if only later. One row, with no text.",
     CmvDropped.POST_DELETED: "The post was. Its text is null, and so is the reply's, which may repeat it.",
     CmvDropped.POST_MISSING: "No dump holds the post. The row is completed when one that does is added.",

@@ -11,6 +11,7 @@ KNOWN_DUMPS = f"{RAW}/dumps"
 SCANS = f"{RAW}/scans"
 LOOKUPS = f"{RAW}/lookups"
 RAW_PARTS = f"{RAW}/parts"
+LEDGER = f"{RAW}/forgotten.json"
 
 ANNOTATED = "annotated"
 ANNOTATIONS = f"{ANNOTATED}/ftfy.json"
@@ -24,6 +25,7 @@ RELEASES = "releases"
 LATEST = f"{RELEASES}/latest"
 SHARDS = f"{RELEASES}/shards"
 BACKGROUNDS = f"{RELEASES}/backgrounds"
+WITHDRAWN = "withdrawn"  # below both the releases and the retrievals
 
 INDEX = "index"
 RETRIEVED = "retrieved"

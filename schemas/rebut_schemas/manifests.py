@@ -154,6 +154,10 @@ class FittedBackground(Manifest):
     newest_post: int | None
     """When it was written. No thread up to then may be held out."""
     dumps: list[str]
+    fitted_as: str | None = None
+    """Its version before forgotten text was taken out of it. Annotated rows stay keyed by that."""
+    ledger: str | None = None
+    """The key of what had been forgotten when that was last done."""
 
 
 class CmvAnnotations(Manifest):
@@ -207,6 +211,19 @@ class Dataset(Manifest):
     shards: list[Shard]
 
 
+class Forgetting(Manifest):
+    """How a release differs from the one that its dumps and settings would give."""
+
+    origin: str
+    """That one's version."""
+    ledger: str
+    """The key of what had been forgotten."""
+    predecessor: str | None = None
+    """The withdrawn release that it replaces, if it was not built anew."""
+    first_published: datetime | None = None
+    """When the first of its predecessors was."""
+
+
 class Release(Manifest):
     """A published version: what went in, how it was made, and every file of it."""
 
@@ -226,3 +243,13 @@ class Release(Manifest):
     datasets: dict[str, Dataset]
     gate: GateRecord | None = None
     """Null if the quality gate did not judge it. It has no part in the version."""
+    forgetting: Forgetting | None = None
+    """Null if the store had forgotten nothing."""
+
+    @property
+    def origin(self) -> str:
+        return self.forgetting.origin if self.forgetting else self.version
+
+    @property
+    def first_published(self) -> datetime:
+        return (self.forgetting and self.forgetting.first_published) or self.published

@@ -15,6 +15,7 @@ SPLITS = ("train", "validation", "test")
 class Dropped(StrEnum):
     """Why an FTFY reply is not in `ftfy`. The first that applies is recorded."""
 
+    FORGOTTEN = "forgotten"
     REPLY_DELETED = "reply_deleted"
     PARENT_DELETED = "parent_deleted"
     MARKER_EDITED_OUT = "marker_edited_out"
@@ -30,6 +31,7 @@ class Dropped(StrEnum):
 
 
 DROP_REASONS = {
+    Dropped.FORGOTTEN: "`rebut forget` removed the reply, or text that it repeats. Its text is null.",
     Dropped.REPLY_DELETED: "The reply was deleted or removed, even if only later. Its text is null.",
     Dropped.PARENT_DELETED: "The parent was. Its text is null, and so is the reply's, which repeats it.",
     Dropped.MARKER_EDITED_OUT: "A later retrieval of the reply no longer says FTFY.",

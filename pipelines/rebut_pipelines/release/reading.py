@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from rebut_pipelines.release.shelf import Shelf
+from rebut_pipelines.release.withdrawals import read_withdrawal, refuse_withdrawn
 from rebut_schemas import layout
 from rebut_schemas.errors import StoreError
 from rebut_schemas.manifests import FORMAT_VERSION, Release
@@ -23,12 +24,14 @@ latest_version, open_shard = _SHELF.latest, _SHELF.open
 
 
 def read_release(store: Store, version: str = "latest") -> Release:
+    refuse_withdrawn(store, version, layout.RELEASES, "release")
     return _SHELF.read(store, version)
 
 
 def all_releases(store: Store) -> list[Release]:
-    """Oldest first."""
-    return sorted((read_release(store, name) for name in _SHELF.versions(store)), key=lambda r: r.published)
+    """Those that can be read, oldest first."""
+    names = (name for name in _SHELF.versions(store) if not read_withdrawal(store, name))
+    return sorted((_SHELF.read(store, name) for name in names), key=lambda r: r.published)
 
 
 def read_dataset(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from rebut_pipelines.release.shelf import Shelf
+from rebut_pipelines.release.withdrawals import read_withdrawal, refuse_withdrawn
 from rebut_schemas import layout
 from rebut_schemas.errors import StoreError
 from rebut_schemas.manifests import Shard
@@ -24,12 +25,14 @@ latest_retrieval, open_retrieved = _SHELF.latest, _SHELF.open
 
 
 def read_retrieval(store: Store, version: str = "latest") -> Retrieval:
+    refuse_withdrawn(store, version, layout.RETRIEVED, "retrieval")
     return _SHELF.read(store, version)
 
 
 def all_retrievals(store: Store) -> list[Retrieval]:
-    """Oldest first."""
-    return sorted((read_retrieval(store, name) for name in _SHELF.versions(store)), key=lambda r: r.published)
+    """Those that can be read, oldest first."""
+    names = (name for name in _SHELF.versions(store) if not read_withdrawal(store, name, layout.RETRIEVED))
+    return sorted((_SHELF.read(store, name) for name in names), key=lambda r: r.published)
 
 
 def read_retrieved(
