@@ -1,27 +1,37 @@
 """The whole product on the bundled sample."""
 
+import logging
 import shlex
 import sys
 import textwrap
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
 import rebut
 from rebut.cli import output
+from rebut.cli.answering import print_text, printable
 from rebut.cli.options import Json, Store
+from rebut.inspection import SAMPLE, report
+from rebut_models.training.extra import require_train_extra
 from rebut_schemas import layout
-from rebut_schemas.errors import StoreError
+from rebut_schemas.errors import ResourceError, StoreError
+from rebut_schemas.models import ModelVersion
 from rebut_schemas.store import Store as StoreFiles
 
 app = typer.Typer()
+log = logging.getLogger("rebut")
 
-_SAMPLE = Path(rebut.__file__).parent / "sample"
-_PAIRS_SHOWN = 4
+_PAIRS_SHOWN = 3
 
 
 @app.command()
-def demo(store: Store = None, as_json: Json = False) -> None:
+def demo(
+    train: Annotated[bool, typer.Option(help="Train both generators, if the `train` extra is there.")] = True,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
     """Run everything on a small invented sample, in ./demo-store unless --store is given."""
     store = store or "demo-store"
     _refuse_real_data(store)
@@ -29,24 +39,82 @@ def demo(store: Store = None, as_json: Json = False) -> None:
         "The sample is invented: it has the format of Reddit's dumps, and none of their text.",
         file=sys.stderr,
     )
-    release = rebut.build(_SAMPLE / "dumps", store=store)
-    rebut.index(_SAMPLE / "evidence", store=store)
+    release = rebut.build(SAMPLE / "dumps", store=store)
+    rebut.index(SAMPLE / "evidence", store=store)
     rebut.retrieve(store=store)
+    left_out = _why_not_train() if train else "--no-train was given"
+    models = None if left_out else _train(store)
+    out = Path("demo-report.html") if "://" in store else Path(store, "report.html")
+    page = report(out, store=store, outputs=not left_out)
+
     output.show_release(release, as_json)
     if as_json:
+        if left_out:
+            log.info("No generator was trained: %s", left_out)
+        log.info("The report is %s", page)
         return
-    thread = rebut.load("cmv_system", "test", store=store).to_pylist()[0]
-    print(f"\nEvidence retrieved for the view: {thread['statement'].splitlines()[0]}\n")
-    for passage in thread["passages"][:1]:
-        print(textwrap.indent(textwrap.fill(f"{passage['title']}: {passage['text']}", 100), "  "))
+    _show_corpora(store)
+    if models:
+        _show_outputs(store, *models)
+    else:
+        print(f"\nNo generator was trained: {left_out}")
+    command, where = output.own_command(), f"--store {shlex.quote(store)}"
+    print(f"\nNext:\n  {command} status {where}\n  {command} search 'rent control' {where}")
+    if models:
+        print(f"  {command} claim 'The new tax plan will help working families.' {where}")
+        print(f"  {command} argue 'Cities should adopt rent control.' {where}")
+    print(f"  {command} build YOUR_DUMPS --store corpus")
+    print_text(f"\nOpen the report in a browser: {page}")
+
+
+def _why_not_train() -> str | None:
+    try:
+        require_train_extra()
+    except ResourceError as error:
+        return str(error)
+    return None
+
+
+def _train(store: str) -> tuple[ModelVersion, ModelVersion]:
+    tiny = rebut.load_settings(preset="tiny")
+    claims = rebut.train_claims(store=store, settings=tiny)
+    return claims.model, rebut.train_arguments(store=store, settings=tiny).model
+
+
+def _show_corpora(store: str) -> None:
     pairs = rebut.load("ftfy", store=store).sort_by([("contrast_probability", "descending")])
     print("\nSome pairs mined from the invented sample:")
     for pair in pairs[:_PAIRS_SHOWN].to_pylist():
-        print(f"\n  r/{pair['subreddit']}, contrast {pair['contrast_probability']:.2f}")
-        print(f"  - {pair['original']}\n  + {pair['rewritten']}")
-    command, where = output.own_command(), f"--store {shlex.quote(store)}"
-    print(f"\nNext:\n  {command} status {where}\n  {command} search 'rent control' {where}")
-    print(f"  {command} build YOUR_DUMPS --store corpus")
+        print()
+        _say("", f"r/{pair['subreddit']}, contrast {pair['contrast_probability']:.2f}")
+        _say("- ", pair["original"])
+        _say("+ ", pair["rewritten"])
+    thread = rebut.load("cmv_system", "test", store=store).to_pylist()[0]
+    print("\nEvidence retrieved for a view:\n")
+    _say("view:     ", thread["statement"].splitlines()[0])
+    for passage in thread["passages"][:1]:
+        _say("evidence: ", f"{passage['title']}: {passage['text']}")
+
+
+def _show_outputs(store: str, claims: ModelVersion, arguments: ModelVersion) -> None:
+    print(
+        f"\nTiny models, trained on {claims.examples['train']} and {arguments.examples['train']} invented "
+        "rows, answer test inputs. Expect nonsense:\nthis shows that the parts work, and not how well.\n"
+    )
+    claim = rebut.load("ftfy", "test", store=store)["original"][0].as_py()
+    _say("claim:    ", claim)
+    for answer in rebut.ClaimGenerator(store=store, model=claims.version).generate(claim):
+        _say("model:    ", answer.text)
+    view = rebut.load("cmv", "test", store=store)["statement"][0].as_py().splitlines()[0]
+    print()
+    _say("view:     ", view)
+    for argument in rebut.ArgumentGenerator(store=store, model=arguments.version).generate(view):
+        _say("model:    ", argument.text)
+
+
+def _say(label: str, text: str) -> None:
+    lines = textwrap.wrap(text, 110, initial_indent=f"  {label}", subsequent_indent=" " * (2 + len(label)))
+    print_text("\n".join(map(printable, lines)))
 
 
 def _refuse_real_data(location: str) -> None:
@@ -59,5 +127,5 @@ def _refuse_real_data(location: str) -> None:
         files = [dump.file for dump in read_known(store)] + [
             each.file for each in (index.files if index else [])
         ]
-        if any(Path(file.location).parts[-4:-2] != _SAMPLE.parts[-2:] for file in files):
+        if any(Path(file.location).parts[-4:-2] != SAMPLE.parts[-2:] for file in files):
             raise StoreError(f"{location} holds real data, and the demo's is invented; give another --store")

@@ -8,14 +8,11 @@ import sys
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from rebut.cli.answering import print_text
 from rebut_schemas.manifests import AllAnnotations, Extraction, Release
 from rebut_schemas.models import Models
 from rebut_schemas.months import add_months
-
-if TYPE_CHECKING:
-    from rebut_pipelines.status import Status
 
 log = logging.getLogger("rebut")
 
@@ -29,7 +26,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
     numeric = [any(not isinstance(row[at], str) for row in rows) for at in range(len(header))]
     for line in lines:
         cells = zip(line, widths, numeric, strict=True)
-        print(
+        print_text(
             "  "
             + "  ".join(f"{text:{'>' if right else '<'}{width}}" for text, width, right in cells).rstrip()
         )
@@ -88,7 +85,7 @@ def show_annotations(done: AllAnnotations, as_json: bool) -> None:
 
 def show_release(release: Release, as_json: bool) -> None:
     for note in release.notes:
-        log.warning("%s", note)
+        log.warning("%s", _cell(note))
     if as_json:
         print(release.model_dump_json())
         return
@@ -114,63 +111,6 @@ def show_release(release: Release, as_json: bool) -> None:
             rows += [[split, count, starts.get(split, "")] for split, count in kept.splits.items()]
             print()
             print_table([name, "rows", ""], rows)
-
-
-def _shared_folder(locations: list[str]) -> str:
-    if not locations or any("://" in location for location in locations):
-        return ""
-    return os.path.commonpath([os.path.dirname(location) for location in locations]).rstrip("/") + "/"
-
-
-def show_status(status: "Status", as_json: bool) -> None:
-    if as_json:
-        print(
-            status.model_dump_json(exclude={"releases": {"__all__": {"datasets": {"__all__": {"shards"}}}}})
-        )
-        return
-    print(f"Store {status.store}\nMonths: {month_spans(status.months)}\nGaps: {month_spans(status.gaps)}\n")
-    states = {
-        (True, True): "keep: its next month may need it",
-        (True, False): "may be deleted",
-        (False, True): "gone or changed, but still needed",
-        (False, False): "gone or changed",
-    }
-    folder = _shared_folder([dump.location for dump in status.dumps])
-    print_table(
-        ["dump", "months", "lines", "malformed", "FTFY", "CMV", "file"],
-        [
-            [
-                dump.location.removeprefix(folder),
-                month_spans(dump.months),
-                dump.counts.lines,
-                dump.counts.malformed,
-                dump.replies,
-                dump.cmv_rows,
-                states[dump.present, dump.needed],
-            ]
-            for dump in status.dumps
-        ],
-    )
-    print()
-    print_table(
-        ["release", "published (UTC)", "rows", "gate", ""],
-        [
-            [
-                release.version,
-                f"{release.published:%Y-%m-%d %H:%M}",
-                ", ".join(
-                    f"{name} {dataset.rows:,}" for name, dataset in release.datasets.items() if dataset.rows
-                )
-                or "none",
-                ("passed" if release.gate.passed else "overridden") if release.gate else "",
-                "latest" * (release.version == status.latest),
-            ]
-            for release in status.releases
-        ],
-    )
-    if status.models:
-        print()
-        show_models(status.models)
 
 
 def show_models(kinds: Sequence[Models]) -> None:

@@ -1,21 +1,28 @@
 """The commands that show a store and the settings, or fetch what they need."""
 
 import json
+from typing import Annotated
 
 import typer
 
 import rebut
-from rebut.cli import output
 from rebut.cli.options import Config, Json, Preset, Set, Store, read_settings
+from rebut.cli.status import show_status
 from rebut_schemas.settings import declared_settings
 
 app = typer.Typer()
 
 
 @app.command()
-def status(store: Store = None, as_json: Json = False) -> None:
-    """Show a store's months, gaps and releases, and which dumps may be deleted."""
-    output.show_status(rebut.status(store=store), as_json)
+def status(
+    everything: Annotated[
+        bool, typer.Option("--all", help="List every dump and version, however many.")
+    ] = False,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Show a store's months, gaps, releases, evidence and models, and which dumps may be deleted."""
+    show_status(rebut.status(store=store), as_json, everything)
 
 
 @app.command()

@@ -68,8 +68,11 @@ def test_the_stages_as_commands(dumps, store, monkeypatch):
 
 
 def test_the_demo_says_that_it_is_invented_and_keeps_out_of_real_stores(dumps, store, tmp_path):
-    result = run("demo", cwd=tmp_path)
+    result = run("demo", "--no-train", cwd=tmp_path)
     assert "invented" in result.stdout
+    assert result.stdout.endswith("demo-store/report.html\n")
+    assert "text is invented" in (tmp_path / "demo-store/report.html").read_text()
+    assert not rebut.list_models(store=tmp_path / "demo-store")
     assert "status --store demo-store" in result.stdout
     assert any(row["original"] in result.stdout for row in rows(tmp_path / "demo-store", "ftfy").values())
     assert all(rebut.load("cmv_oracle", split, store=tmp_path / "demo-store") for split in SPLITS)
@@ -135,5 +138,6 @@ def test_a_plain_install_of_the_wheel_builds_outside_the_checkout(dumps, tmp_pat
     call(*pip, "--constraint", ROOT / "constraints.txt", *tmp_path.glob("*.whl"))
     call(tmp_path / "env/bin/rebut", "build", *three_months(dumps), "--store", "store", "--workers", 2)
     call(tmp_path / "env/bin/rebut", "demo")
+    assert (tmp_path / "demo-store/report.html").exists()
     assert len(rows(tmp_path / "store")) == 11
     assert not list(tmp_path.glob("env/lib/*/site-packages/torch"))

@@ -1,0 +1,23 @@
+"use strict";
+const list = document.getElementById("pairs");
+if (list) {
+  const [controls, search, split, matches] = ["controls", "search", "split", "matches"].map((id) =>
+    document.getElementById(id),
+  );
+  const pairs = [...list.children].map((item) => ({
+    item,
+    text: [...item.querySelectorAll(".text, .name")].map((part) => part.textContent.toLowerCase()).join(" "),
+  }));
+  const filter = () => {
+    const words = search.value.toLowerCase().split(/\s+/);
+    for (const { item, text } of pairs) {
+      const inSplit = !split.value || item.dataset.split === split.value;
+      item.hidden = !(inSplit && words.every((word) => text.includes(word)));
+    }
+    matches.textContent = `${pairs.filter(({ item }) => !item.hidden).length} of ${pairs.length}`;
+    list.scrollTop = 0;
+  };
+  controls.addEventListener("input", filter);
+  controls.hidden = false;
+  filter();
+}

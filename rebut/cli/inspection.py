@@ -1,0 +1,116 @@
+"""The commands that compare releases and report on one."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rebut import inspection
+from rebut.cli.answering import print_text, printable
+from rebut.cli.options import Json, Store
+from rebut.cli.output import Cell, print_table
+from rebut_schemas.diff import Cause, CorpusDiff, Diff
+
+app = typer.Typer()
+
+_ABSENT = "absent"
+_DUMPS_SHOWN = 20
+
+
+@app.command()
+def diff(
+    before: Annotated[str, typer.Argument(metavar="A", help="A release's version, or `latest`.")],
+    after: Annotated[str, typer.Argument(metavar="B", help="The release to compare it with.")] = "latest",
+    ids: Annotated[
+        bool, typer.Option("--ids", help="List every row: corpus, change, id, before and after, with tabs.")
+    ] = False,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Show the rows added, removed, moved and changed from release A to B, and what caused it."""
+    found = inspection.diff(before, after, store=store, examples=None if ids else 3)
+    if as_json:
+        print(json.dumps(found.model_dump(mode="json")))
+    elif ids:
+        _list_ids(found)
+    elif found.before == found.after:
+        print(f"Both are release {found.before}.")
+    else:
+        print(f"From release {found.before} to {found.after}")
+        for name, corpus in found.corpora.items():
+            if corpus.before or corpus.after or corpus.dropped:
+                _show_corpus(name, corpus)
+        _show_causes(found.causes)
+
+
+@app.command()
+def report(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it.")] = Path("rebut-report.html"),
+    release: Annotated[str, typer.Option(metavar="VERSION", help="The release to report on.")] = "latest",
+    outputs: Annotated[bool, typer.Option(help="Have the promoted models answer a few test inputs.")] = True,
+    seed: Annotated[int, typer.Option(help="Seeds the samples.")] = 0,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Write one self-contained HTML page about a release, its evidence and the models. Prints its path."""
+    path = inspection.report(out, store=store, release=release, outputs=outputs, seed=seed)
+    print_text(json.dumps({"path": str(path)}) if as_json else str(path))
+
+
+def _list_ids(found: Diff) -> None:
+    for name, corpus in found.corpora.items():
+        for group in corpus.groups:
+            for row in group.ids:
+                cells = name, group.change, row, group.before or _ABSENT, group.after or _ABSENT
+                print("\t".join(map(printable, cells)))
+
+
+def _show_corpus(name: str, corpus: CorpusDiff) -> None:
+    print(
+        f"\n{name}: {corpus.before:,} rows, then {corpus.after:,}. {corpus.added:,} added, "
+        f"{corpus.removed:,} removed, {corpus.moved:,} moved, {corpus.changed:,} changed."
+    )
+    rows: list[list[Cell]] = [
+        [
+            " in ".join(filter(None, [group.change, _columns(group.columns)])),
+            group.before or _ABSENT,
+            group.after or _ABSENT,
+            group.rows,
+            " ".join(group.ids),
+        ]
+        for group in corpus.groups
+    ]
+    if rows:
+        print_table(["", "from", "to", "rows", "for example"], rows)
+    if corpus.dropped:
+        print()
+        print_table(["dropped", "before", "after"], [[why, *pair] for why, pair in corpus.dropped.items()])
+
+
+def _columns(names: list[str]) -> str:
+    return ", ".join(names) if len(names) < 3 else f"{names[0]} and {len(names) - 1} more"
+
+
+def _show_causes(causes: list[Cause]) -> None:
+    if not causes:
+        print("\nTheir dumps, settings, resources, classifier, logic and split dates are the same.")
+        return
+    dumps = [cause for cause in causes if cause.kind == "dump"]
+    rows: list[list[Cell]] = [
+        [
+            "dump " + ("replaced" if dump.before and dump.after else "added" if dump.after else "removed"),
+            dump.name,
+            *((sha256 or "")[:12] for sha256 in (dump.before, dump.after)),
+        ]
+        for dump in dumps[:_DUMPS_SHOWN]
+    ]
+    if len(dumps) > _DUMPS_SHOWN:
+        rows.append(["dumps", f"{len(dumps) - _DUMPS_SHOWN:,} more, which --json lists", "", ""])
+    rows += [[c.kind, c.name, _value(c.before), _value(c.after)] for c in causes if c.kind != "dump"]
+    print("\nCaused by")
+    print_table(["what", "which", "before", "after"], rows)
+
+
+def _value(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

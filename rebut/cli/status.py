@@ -1,0 +1,133 @@
+"""A store's status as people read it. Long lists are summed up, or cut to their newest rows."""
+
+import os
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from rebut.cli.answering import print_text, printable
+from rebut.cli.output import Cell, month_spans, print_table, show_models
+
+if TYPE_CHECKING:
+    from rebut_pipelines.extract.inventory import DumpStatus
+    from rebut_pipelines.status import Status
+
+T = TypeVar("T")
+
+_MOST_DUMPS, _MOST_VERSIONS, _WIDEST_SPANS = 24, 8, 40
+_KINDS = {"t1": "comments", "t3": "posts"}
+_STATES = {
+    (True, True): "keep: its next month may need it",
+    (True, False): "may be deleted",
+    (False, True): "gone or changed, but still needed",
+    (False, False): "gone or changed",
+}
+
+
+def show_status(status: "Status", as_json: bool, everything: bool = False) -> None:
+    if as_json:
+        print(
+            status.model_dump_json(exclude={"releases": {"__all__": {"datasets": {"__all__": {"shards"}}}}})
+        )
+        return
+    print_text(f"Store {printable(status.store)}")
+    for label, months in (("Months", status.months), ("Gaps", status.gaps)):
+        print(textwrap.fill(f"{label}: {month_spans(months)}", 110, subsequent_indent="  "))
+    left_out = 0
+
+    def newest(versions: Sequence[T], in_use: Callable[[T], bool] = lambda _: False) -> list[T]:
+        nonlocal left_out
+        start = 0 if everything else len(versions) - _MOST_VERSIONS
+        shown = [version for at, version in enumerate(versions) if at >= start or in_use(version)]
+        left_out += len(versions) - len(shown)
+        return shown
+
+    summed = len(status.dumps) > _MOST_DUMPS and not everything
+    _show_dumps(status.dumps, summed)
+    _section(
+        ["release", "published (UTC)", "rows", "gate", ""],
+        [
+            [
+                release.version,
+                f"{release.published:%Y-%m-%d %H:%M}",
+                ", ".join(f"{name} {d.rows:,}" for name, d in release.datasets.items() if d.rows) or "none",
+                ("passed" if release.gate.passed else "overridden") if release.gate else "",
+                "latest" * (release.version == status.latest),
+            ]
+            for release in newest(status.releases, lambda release: release.version == status.latest)
+        ],
+        "No release yet; `rebut build DUMP` publishes one.",
+    )
+    _section(
+        ["withdrawn release", "when (UTC)", "successor"],
+        [[w.version, f"{w.withdrawn:%Y-%m-%d %H:%M}", w.successor] for w in newest(status.withdrawals)],
+    )
+    _show_index(status)
+    _section(
+        ["retrieval", "published (UTC)", "release", "index", "threads", "pairs"],
+        [
+            [r.version, f"{r.published:%Y-%m-%d %H:%M}", r.release, r.index, r.threads, r.pairs]
+            for r in newest(status.retrievals)
+        ],
+    )
+    if status.models:
+        promoted = {kind.promoted for kind in status.models}
+        shown = [newest(kind.versions, lambda model: model.version in promoted) for kind in status.models]
+        print()
+        show_models([k.model_copy(update={"versions": v}) for k, v in zip(status.models, shown, strict=True)])
+    cuts = ["each dump"] * summed + [f"{left_out:,} older versions"] * bool(left_out)
+    if cuts:
+        print(f"\n--all lists {' and '.join(cuts)}.")
+
+
+def _section(header: list[str], rows: list[list[Cell]], when_empty: str | None = None) -> None:
+    if rows:
+        print()
+        print_table(header, rows)
+    elif when_empty:
+        print(f"\n{when_empty}")
+
+
+def _show_dumps(dumps: list["DumpStatus"], summed: bool) -> None:
+    folder = _shared_folder([dump.location for dump in dumps])
+    groups: dict[tuple[str, str], list[DumpStatus]] = {}
+    for dump in dumps:
+        name = (
+            " and ".join(map(_KINDS.__getitem__, dump.kinds))
+            if summed
+            else dump.location.removeprefix(folder)
+        )
+        groups.setdefault((name, _STATES[dump.present, dump.needed]), []).append(dump)
+    rows: list[list[Cell]] = []
+    for (name, state), group in groups.items():
+        months = sorted({month for dump in group for month in dump.months})
+        spans = month_spans(months)
+        rows.append(
+            [
+                f"{len(group):,} of {name}" if summed else name,
+                spans if len(spans) <= _WIDEST_SPANS else f"{len(months)} from {months[0]} to {months[-1]}",
+                sum(dump.counts.lines for dump in group),
+                sum(dump.counts.malformed for dump in group),
+                sum(dump.replies for dump in group),
+                sum(dump.cmv_rows for dump in group),
+                state,
+            ]
+        )
+    _section(["dumps" if summed else "dump", "months", "lines", "malformed", "FTFY", "CMV", "file"], rows)
+
+
+def _shared_folder(locations: list[str]) -> str:
+    if not locations or any("://" in location for location in locations):
+        return ""
+    return os.path.commonpath([os.path.dirname(location) for location in locations]).rstrip("/") + "/"
+
+
+def _show_index(status: "Status") -> None:
+    if index := status.index:
+        _section(
+            ["index", "backend", "source", "articles", "passages"],
+            [
+                [index.version, index.backend, name, c.articles, c.passages]
+                for name, c in index.sources.items()
+            ],
+        )

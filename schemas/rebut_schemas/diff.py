@@ -1,0 +1,54 @@
+"""What differs between two releases."""
+
+from typing import Any, Literal
+
+from rebut_schemas.manifests import Manifest
+
+Change = Literal["added", "removed", "moved", "changed"]
+
+
+class RowGroup(Manifest):
+    """Rows to which the same thing happened."""
+
+    change: Change
+    before: str | None
+    """Their split or drop reason in the first release. Null if it does not have them at all."""
+    after: str | None
+    columns: list[str]
+    """For `changed`, those that differ."""
+    rows: int
+    ids: list[str]
+    """The first few, or all. A ChangeMyView row's is REPLY_ID/PARAGRAPH."""
+
+
+class CorpusDiff(Manifest):
+    """Counts of kept rows. One row can be both moved and changed."""
+
+    before: int
+    after: int
+    added: int
+    removed: int
+    moved: int
+    changed: int
+    groups: list[RowGroup]
+    dropped: dict[str, tuple[int, int]]
+    """The drop reasons whose counts differ, with the counts before and after."""
+
+
+class Cause(Manifest):
+    """Something that goes into a release, and differs. A dump's value is its hash, or null if absent."""
+
+    kind: Literal[
+        "dump", "setting", "resource", "classifier", "logic", "split dates", "forgetting", "software"
+    ]
+    name: str
+    before: Any
+    after: Any
+
+
+class Diff(Manifest):
+    format_version: Literal[1] = 1
+    before: str
+    after: str
+    corpora: dict[str, CorpusDiff]
+    causes: list[Cause]
