@@ -1,4 +1,4 @@
-"""Reading a store. `store` is a folder or a URL, and defaults to REBUT_STORE."""
+"""Reading a store. `store` is a folder, an s3:// prefix or an HTTP(S) URL, and defaults to REBUT_STORE."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

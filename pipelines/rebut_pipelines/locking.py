@@ -28,6 +28,7 @@ _WAITING = "Another run is writing to %s; waiting for it."
 def open_store(store: Store) -> StoreInfo:
     """Check that there is a store here, in a format that this version knows."""
     if not store.exists(layout.INFO):
+        store.refuse_http("open")
         raise StoreError(f"{store.location} is not a store yet; `rebut build DUMP` makes one")
     info = store.read(layout.INFO, StoreInfo)
     if info.format_version > FORMAT_VERSION:
@@ -38,6 +39,7 @@ def open_store(store: Store) -> StoreInfo:
 @contextmanager
 def writing(store: Store, *, create: bool = False) -> Iterator[None]:
     """Hold the store, waiting for any other run, and clear what a killed run left half done."""
+    store.refuse_http("write to")
     if not create:
         open_store(store)
     elif _holds_foreign_folders(store):

@@ -8,7 +8,10 @@ import typer
 from rebut_schemas.settings import Settings, load_settings, parse_assignments
 
 Store = Annotated[
-    str | None, typer.Option("--store", envvar="REBUT_STORE", help="The store: a folder or an s3:// prefix.")
+    str | None,
+    typer.Option(
+        "--store", envvar="REBUT_STORE", help="The store: a folder, an s3:// prefix or, to read, an HTTP URL."
+    ),
 ]
 Config = Annotated[Path | None, typer.Option("--config", help="A file of settings, in TOML, YAML or JSON.")]
 Preset = Annotated[

@@ -1,11 +1,12 @@
-"""A store's files, in a folder or under an object-store prefix. Every write is atomic."""
+"""A store's files, in a folder, under an object-store prefix or on a web server. Every write is atomic."""
 
 import hashlib
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Self, TypeVar
@@ -16,10 +17,14 @@ import pyarrow.fs as pafs
 import pyarrow.parquet as pq
 from pydantic import BaseModel, ValidationError
 
-from rebut_schemas import layout
+from rebut_schemas import layout, web
 from rebut_schemas.errors import InputError, StoreError
 
 M = TypeVar("M", bound=BaseModel)
+
+
+class MissingError(StoreError):
+    """A file is not there, as opposed to out of reach."""
 
 
 def cause_of(error: Exception) -> str:
@@ -84,27 +89,70 @@ class Store:
     """Paths are relative to the store, with forward slashes."""
 
     location: str
+    url: str | None = field(default=None, repr=False, kw_only=True)
+    """An HTTP store's URL as it was given. `location`, which messages name, lacks its credentials."""
 
     @classmethod
     def at(cls, location: str | os.PathLike[str] | None) -> Self:
         location = location or os.environ.get("REBUT_STORE")
         if not location:
             raise StoreError("no store given: pass --store (or store=), or set REBUT_STORE")
+        if web.is_http(text := os.fspath(location)):
+            return cls(web.without_credentials(text), url=text)
+        if re.match(r"\w+://[^/@]*:.*@", text):
+            raise InputError("a bucket's URL may hold no credentials; they come from the environment")
         return cls(resolve(location))
 
     @property
     def is_local(self) -> bool:
         return "://" not in self.location
 
+    @property
+    def is_http(self) -> bool:
+        """Such a store can be neither listed nor written."""
+        return web.is_http(self.location)
+
+    def refuse_http(self, verb: str) -> None:
+        if self.is_http:
+            raise StoreError(
+                f"cannot {verb} {self.location}: a store over HTTP is read-only and has no listing, "
+                "so this needs its folder or s3:// prefix; load, export and verify work over HTTP"
+            )
+
+    @contextmanager
+    def _trying(self, path: str, verb: str) -> Iterator[None]:
+        # Paths come from manifests, which someone else may have written.
+        if ".." in re.split(r"[/\\]", path):
+            raise StoreError(f"a manifest of {self.location} is damaged: {path!a} leads out of its folder")
+        try:
+            yield
+        except (OSError, pa.ArrowException) as error:
+            kind = MissingError if isinstance(error, FileNotFoundError) else StoreError
+            raise kind(f"cannot {verb} {self.location}/{path}: {cause_of(error)}") from None
+
     @contextmanager
     def _at(self, path: str, verb: str) -> Iterator[tuple[pafs.FileSystem, str]]:
-        try:
+        self.refuse_http(verb)
+        with self._trying(path, verb):
             filesystem, root = filesystem_of(self.location)
             yield filesystem, f"{root}/{path}".rstrip("/")
-        except (OSError, pa.ArrowException) as error:
-            raise StoreError(f"cannot {verb} {self.location}/{path}: {cause_of(error)}") from None
+
+    def _is_served(self, path: str) -> bool:
+        with self._trying(path, "read"):
+            try:
+                web.fetch(self.url or self.location, path)
+            except FileNotFoundError:
+                return False
+            except PermissionError:
+                # A public bucket that may not be listed says 403 of every file that it lacks.
+                if path == layout.LATEST or not self._is_served(layout.LATEST):
+                    raise
+                return False
+        return True
 
     def exists(self, path: str) -> bool:
+        if self.is_http:
+            return self._is_served(path)
         with self._at(path, "read") as (filesystem, full):
             return bool(filesystem.get_file_info(full).type != pafs.FileType.NotFound)
 
@@ -115,16 +163,25 @@ class Store:
         return dict(sorted((folder + info.path[len(full) :], info) for info in found if info.is_file))
 
     def read_bytes(self, path: str) -> bytes:
+        if self.is_http:
+            with self._trying(path, "read"):
+                return web.fetch(self.url or self.location, path)
         with self._at(path, "read") as (filesystem, full), filesystem.open_input_file(full) as file:
             return bytes(file.read())
 
     def read(self, path: str, model: type[M]) -> M:
+        return self.parse(path, self.read_bytes(path), model)
+
+    def parse(self, path: str, data: bytes, model: type[M]) -> M:
         try:
-            return model.model_validate_json(self.read_bytes(path))
+            return model.model_validate_json(data)
         except ValidationError as error:
             raise StoreError(f"{self.location}/{path} is damaged: {error.errors()[0]['msg']}") from None
 
     def read_table(self, path: str, columns: list[str] | None = None) -> pa.Table:
+        if self.is_http:
+            with self._trying(path, "read"):
+                return pq.ParquetFile(pa.BufferReader(self.read_bytes(path))).read(columns, use_threads=False)
         with self._at(path, "read") as (filesystem, full), filesystem.open_input_file(full) as file:
             return pq.ParquetFile(file).read(columns, use_threads=False)
 

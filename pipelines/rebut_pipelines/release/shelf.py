@@ -11,13 +11,20 @@ from typing import Generic, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from rebut_pipelines.release.withdrawals import refuse_withdrawn
 from rebut_schemas.errors import StoreError
 from rebut_schemas.manifests import Manifest, Shard
-from rebut_schemas.store import Store
+from rebut_schemas.store import MissingError, Store
 
 M = TypeVar("M", bound=Manifest)
 
 _VERSION = re.compile(r"[0-9a-f]{16}")
+
+
+def versions_in(store: Store, folder: str) -> list[str]:
+    """Those that have a manifest there."""
+    names = (path.removeprefix(f"{folder}/") for path in store.files(folder))
+    return [name[:-5] for name in names if name.endswith(".json") and _VERSION.fullmatch(name[:-5])]
 
 
 @dataclass(frozen=True)
@@ -34,29 +41,47 @@ class Shelf(Generic[M]):
         return store.read_bytes(path).decode(errors="replace").strip() if store.exists(path) else None
 
     def versions(self, store: Store) -> list[str]:
-        names = (
-            path.removeprefix(f"{self.folder}/").removesuffix(".json") for path in store.files(self.folder)
-        )
-        return [name for name in names if _VERSION.fullmatch(name)]
+        return versions_in(store, self.folder)
 
     def read(self, store: Store, version: str) -> M:
         found = self.latest(store) if version == "latest" else version
         if found is None:
+            if store.is_http:
+                raise StoreError(
+                    f"{store.location} has no {self.noun}: {self.folder}/latest is not found (HTTP 404); "
+                    f"give the URL of the folder that holds {self.folder}/"
+                )
             raise StoreError(f"{store.location} has no {self.when_empty}")
+        if version == "latest":  # a cache may hold one from before a withdrawal
+            refuse_withdrawn(store, found, self.folder, self.noun)
         path = f"{self.folder}/{found}.json"
-        if not (_VERSION.fullmatch(found) and store.exists(path)):
-            known = ", ".join(self.versions(store)) or "none"
-            raise StoreError(f"{store.location} has no {self.noun} {found!r}; it has {known}")
+        data = None
+        with suppress(MissingError):
+            data = store.read_bytes(path) if _VERSION.fullmatch(found) else None
+        if data is None:
+            hint = self._instead(store, asked_for_latest=version == "latest")
+            raise MissingError(f"{store.location} has no {self.noun} {found[:80]!r}; {hint}")
         with suppress(ValueError, TypeError, KeyError):  # damage is reported by the full reading below
-            if json.loads(store.read_bytes(path))["format_version"] > self.format_version:
+            if json.loads(data)["format_version"] > self.format_version:
                 raise StoreError(f"{self.noun} {found} has a newer format; upgrade rebut to read it")
-        return store.read(path, self.manifest)
+        return store.parse(path, data, self.manifest)
+
+    def _instead(self, store: Store, *, asked_for_latest: bool) -> str:
+        if not store.is_http:
+            return f"it has {', '.join(self.versions(store)) or 'none'}"
+        if asked_for_latest:
+            return (
+                f"{self.folder}/latest names it, so a cache may hold a stale copy of that file, or an upload "
+                "is not finished; try later, or name a version"
+            )
+        return f"its latest is {(self.latest(store) or 'none')[:80]!r}"
 
     def open(self, store: Store, shard: Shard) -> pq.ParquetFile:
         path = f"{self.folder}/{shard.path}"
         data = store.read_bytes(path)
         if hashlib.sha256(data).hexdigest() != shard.sha256:
-            raise StoreError(f"{store.location}/{path} is damaged{self.when_damaged}")
+            cut = f" (cut off at {len(data):,} of {shard.size:,} bytes)" if len(data) < shard.size else ""
+            raise StoreError(f"{store.location}/{path} is damaged{self.when_damaged}{cut}")
         return pq.ParquetFile(pa.BufferReader(data))
 
     def rows(

@@ -1,0 +1,1 @@
+"""A release in the Hugging Face layout, for readers who have no rebut."""

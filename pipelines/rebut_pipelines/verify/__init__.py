@@ -1,0 +1,1 @@
+"""Checking a store's files against their manifests and names. Nothing is written."""

@@ -1,0 +1,69 @@
+"""The commands that export a release and verify a store."""
+
+from typing import Annotated
+
+import typer
+
+from rebut import sharing
+from rebut.cli import output
+from rebut.cli.options import Json, Store
+from rebut_schemas.sharing import Verification
+
+app = typer.Typer()
+
+_AFFECTED_SHOWN = 6
+
+
+@app.command()
+def export(
+    folder: Annotated[
+        str, typer.Argument(metavar="DIR", help="A new or empty folder, or an earlier export.")
+    ],
+    store: Store = None,
+    release: Annotated[str, typer.Option("--release", help="The release's version.")] = "latest",
+    as_json: Json = False,
+) -> None:
+    """Write a release in the Hugging Face layout, with a dataset card. Opening it needs no rebut."""
+    done = sharing.export(folder, store=store, release=release)
+    if as_json:
+        print(done.model_dump_json())
+        return
+    print(_plain(f"Release {done.version} is in {done.folder}"))
+    output.print_table(
+        ["config", "split", "rows", "files"],
+        [[part.dataset, part.split or "", part.rows, len(part.files)] for part in done.splits],
+    )
+
+
+@app.command()
+def verify(
+    store: Store = None,
+    release: Annotated[
+        str | None, typer.Option("--release", help="Check only this version, or `latest`, with its evidence.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Check every hash, schema, count and split. Each fault is named with its remedy, and exits with 1."""
+    report = sharing.verify(store=store, release=release)
+    if as_json:
+        print(report.model_dump_json())
+    else:
+        _show(report)
+    report.raise_if_failed()
+
+
+def _show(report: Verification) -> None:
+    output.print_table(["checked", "files"], list(report.files.items()))
+    lines = ["", f"Releases: {', '.join(report.releases) or 'none'}"]
+    lines += [f"Withdrawn: {', '.join(report.withdrawn)}"] if report.withdrawn else []
+    lines += [f"Not checked: {what}" for what in report.unchecked]
+    for fault in report.faults:
+        more = len(fault.affects) - _AFFECTED_SHOWN
+        affects = "; ".join(fault.affects[:_AFFECTED_SHOWN]) + (f"; and {more} more" if more > 0 else "")
+        lines += ["", f"{fault.path}: {fault.problem}", f"  Affects: {affects}", f"  To mend: {fault.mend}"]
+    lines += ["No fault was found."] if report.passed else []
+    print("\n".join(map(_plain, lines)))
+
+
+def _plain(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
