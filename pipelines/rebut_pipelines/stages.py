@@ -8,6 +8,8 @@ from rebut_pipelines.cmv import annotate as annotate_cmv
 from rebut_pipelines.extract import inventory
 from rebut_pipelines.extract import stage as extract_stage
 from rebut_pipelines.extract.stage import Request
+from rebut_pipelines.extract.summary import read_extraction
+from rebut_pipelines.forgetting.stage import uphold
 from rebut_pipelines.ftfy import annotate as annotate_ftfy
 from rebut_pipelines.ftfy.categories import read_categories
 from rebut_pipelines.gate import stage as gate_stage
@@ -16,6 +18,7 @@ from rebut_pipelines.jobs.runner import Runner
 from rebut_pipelines.locking import writing
 from rebut_pipelines.release import stage as release_stage
 from rebut_pipelines.release.reading import latest_version, read_release
+from rebut_schemas.errors import InputError
 from rebut_schemas.gate import GateReport
 from rebut_schemas.manifests import AllAnnotations, Extraction, Release
 from rebut_schemas.settings import Settings, load_settings
@@ -33,24 +36,27 @@ def extract(
 ) -> Extraction:
     request = Request.check(store, dumps, settings.extract, checksums)
     with writing(store, create=True):
-        return extract_stage.extract(store, request, settings.extract, runner)
+        return _extract(store, request, settings, runner)
 
 
 def annotate(
     store: Store, settings: Settings, runner: Runner, refresh_background: bool = False
 ) -> AllAnnotations:
     with writing(store):
+        uphold(store)
         return _annotate(store, settings, runner, refresh_background)
 
 
 def gate(months: Collection[str], store: Store, settings: Settings, runner: Runner) -> GateReport:
     with writing(store):
+        uphold(store)
         gate_stage.check_named(store, months)
         return gate_stage.judge(store, release_stage.prepare(store, settings, runner), months, settings.gate)
 
 
 def release(store: Store, settings: Settings, runner: Runner, gating: Gating = _UNASKED) -> Release:
     with writing(store):
+        uphold(store)
         return _release(store, settings, runner, gating)
 
 
@@ -77,7 +83,7 @@ def remove(
         known = [found for dump in dumps for found in inventory.identify(store, dump)]
         if latest_version(store) is None:
             inventory.take_back(store, known)
-            extract_stage.extract(store, Request(), (settings or Settings()).extract, runner)
+            _extract(store, Request(), settings or Settings(), runner)
             return None
         # Taking one dump back must not publish another month that the gate has blocked.
         blocked = gate_stage.blocked_besides(store, {dump.sha256 for dump in known})
@@ -96,6 +102,17 @@ def _check_resources(settings: Settings) -> None:
     annotate_ftfy.load_classifier(settings.annotate).fetch()
 
 
+def _extract(store: Store, request: Request, settings: Settings, runner: Runner) -> Extraction:
+    """Forgotten text is taken out of whatever arrived, even if another dump then failed."""
+    uphold(store)
+    try:
+        extraction = extract_stage.extract(store, request, settings.extract, runner)
+    except InputError:
+        uphold(store)
+        raise
+    return read_extraction(store) if uphold(store) else extraction
+
+
 def _annotate(store: Store, settings: Settings, runner: Runner, refresh_background: bool) -> AllAnnotations:
     ftfy = annotate_ftfy.annotate(store, settings.annotate, runner)
     cmv = annotate_cmv.annotate(store, settings.cmv, settings.release, runner, refresh_background)
@@ -110,7 +127,7 @@ def _all_stages(
     gating: Gating,
     refresh_background: bool = False,
 ) -> Release:
-    extract_stage.extract(store, request, settings.extract, runner)
+    _extract(store, request, settings, runner)
     _annotate(store, settings, runner, refresh_background)
     return _release(store, settings, runner, gating)
 

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from pydantic import Field
+
 from rebut_schemas import layout
 from rebut_schemas.keys import key_of
 from rebut_schemas.manifests import Manifest
@@ -33,16 +35,16 @@ class Exposure(Manifest):
 class Ledger(Manifest):
     """Every request so far, and how far it has been carried out. It holds no text and no name."""
 
-    ids: list[str] = []
-    authors: list[str] = []
+    ids: list[str] = Field(default_factory=list)
+    authors: list[str] = Field(default_factory=list)
     """Keyed hashes."""
-    withheld: list[str] = []
+    withheld: list[str] = Field(default_factory=list)
     """The store's records that were asked for, and those that repeat them."""
-    due: list[str] = []
+    due: list[str] = Field(default_factory=list)
     """Those of `withheld` that some stage may still hold."""
     settled: str | None = None
     """The key of the raw files when they were last found clean."""
-    exposures: list[Exposure] = []
+    exposures: list[Exposure] = Field(default_factory=list)
 
     @property
     def key(self) -> str:

@@ -159,6 +159,10 @@ class FittedBackground(Manifest):
     ledger: str | None = None
     """The key of what had been forgotten when that was last done."""
 
+    @property
+    def fitted_version(self) -> str:
+        return self.fitted_as or self.version
+
 
 class CmvAnnotations(Manifest):
     """The annotated ChangeMyView rows, by the month of their thread."""

@@ -1,5 +1,6 @@
 """Settings, schemas and manifests of retrieved evidence."""
 
+from collections import Counter
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -133,6 +134,10 @@ class Tally(Manifest):
         names = sorted(self.fallbacks | other.fallbacks)
         fallbacks = {name: self.fallbacks.get(name, 0) + other.fallbacks.get(name, 0) for name in names}
         return Tally(**sums, fallbacks=fallbacks)
+
+    def __sub__(self, other: "Tally") -> "Tally":
+        rest = {name: value - getattr(other, name) for name, value in self if name != "fallbacks"}
+        return Tally(**rest, fallbacks=Counter(self.fallbacks) - Counter(other.fallbacks))
 
 
 class RetrievedMonth(Manifest):

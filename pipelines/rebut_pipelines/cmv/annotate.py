@@ -16,11 +16,13 @@ from rebut_pipelines.cmv.rows import Annotator
 from rebut_pipelines.cmv.selection import INDEX_COLUMNS
 from rebut_pipelines.cmv.threads import Slice, read_threads
 from rebut_pipelines.extract.summary import read_extraction
+from rebut_pipelines.forgetting.rows import CMV, as_ids
 from rebut_pipelines.jobs.lanes import Progress
 from rebut_pipelines.jobs.runner import Runner
 from rebut_pipelines.release.indexes import write_index
 from rebut_schemas import layout
 from rebut_schemas.cmv import ANNOTATE_SETTINGS, CMV_ANNOTATED, CmvSettings
+from rebut_schemas.forgetting import read_ledger
 from rebut_schemas.keys import key_of
 from rebut_schemas.manifests import AnnotatedMonth, ClassifierInfo, CmvAnnotations
 from rebut_schemas.settings import ReleaseSettings
@@ -55,7 +57,8 @@ class AnnotateReplies:
             fitted.statements, fitted.arguments, self.politics, self.offensive, self.settings
         )
         rows = [row for post, replies in self.replies.read(store) for row in annotator.rows(post, replies)]
-        store.write_bytes(self.path, parquet_bytes(pa.Table.from_pylist(rows, CMV_ANNOTATED)))
+        table = CMV.blank(pa.Table.from_pylist(rows, CMV_ANNOTATED), as_ids(read_ledger(store).gone))
+        store.write_bytes(self.path, parquet_bytes(table))
 
 
 def annotate(
@@ -80,7 +83,7 @@ def annotate(
     )
 
     rules = settings.model_dump(include=ANNOTATE_SETTINGS) | {"offensive_words": offensive.version}
-    shared = key_of(LOGIC_VERSION, background.version, politics.version, rules)
+    shared = key_of(LOGIC_VERSION, background.fitted_version, politics.version, rules)
     labelling = [
         AnnotateReplies(part, _slice_path(part, shared), background.version, politics, offensive, settings)
         for part in threads.slices()

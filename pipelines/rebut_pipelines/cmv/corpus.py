@@ -34,7 +34,7 @@ class CmvCorpus:
         if newest is not None and newest >= end:
             # These dates hold out posts that the background has seen.
             found = annotate.annotate(store, CmvSettings(**found.settings), settings.release, runner)
-        self._annotations = found
+        self._annotations, self.background = found, found.background
         given = settings.cmv.politics_threshold
         threshold = {"politics_threshold": found.politics.threshold if given is None else given}
         self._settings = CmvSettings(**settings.cmv.model_dump() | found.settings | threshold)

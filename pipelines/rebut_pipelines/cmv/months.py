@@ -18,7 +18,7 @@ from rebut_schemas.store import Store, parquet_bytes
 LOGIC_VERSION = 1
 """Rises when the same raw rows would be sorted out otherwise."""
 
-_CONFIRMATION = r"(?i)^\W*confirmed\W+1 (delta|point) awarded to"
+CONFIRMATION = r"(?i)^\W*confirmed\W+1 (?:delta|point) awarded to"
 _LINK_COLUMNS = ["id", "parent_id", "thread_id", "author", "confirms"]
 _FEWEST_SCORES, _EARLY_SHARE = 20, 0.9
 
@@ -110,7 +110,7 @@ def _lighten(records: pa.Table) -> pa.Table:
     """Most of the text is deeper in the threads, where only DeltaBot's verdicts matter."""
     root, text = _is_root(records), records["text"]
     by_deltabot = pc.equal(records["author_kind"], "deltabot")
-    confirms = pc.and_(by_deltabot, pc.match_substring_regex(text, _CONFIRMATION)).fill_null(False)
+    confirms = pc.and_(by_deltabot, pc.match_substring_regex(text, CONFIRMATION)).fill_null(False)
     changed = {
         "text": pc.if_else(pc.or_(root, _is_post(records)), text, None),
         "thread_id": pc.if_else(root, records["parent_id"], records["thread_id"]),

@@ -75,6 +75,7 @@ class Threads:
 
 
 def read_threads(store: Store, months: list[Month]) -> Threads:
+    _read.cache_clear()  # `forget` changes those files under their own names
     by_id: defaultdict[str, Thread] = defaultdict(Thread)
     with_deltas = defaultdict(list)
     for month in months:

@@ -24,13 +24,18 @@ class AuthorKey:
     secret: str = field(repr=False)
 
     @classmethod
-    def find(cls) -> Self:
+    def find(cls, *, create: bool = True) -> Self:
         """From REBUT_AUTHOR_KEY, or else the user's key file, which is made on first use."""
         if secret := os.environ.get("REBUT_AUTHOR_KEY", "").strip():
             return cls(secret)
         path = key_file()
         try:
             if not path.exists():
+                if not create:
+                    raise SettingsError(
+                        "finding an author takes the key that the store was built with; "
+                        f"put it in REBUT_AUTHOR_KEY or {path}"
+                    )
                 _create(path)
             secret = path.read_text("utf-8-sig").strip()
         except OSError as error:

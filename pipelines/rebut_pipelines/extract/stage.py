@@ -23,6 +23,7 @@ from rebut_pipelines.jobs.runner import Runner
 from rebut_pipelines.locking import open_store
 from rebut_schemas import layout
 from rebut_schemas.errors import InputError, SettingsError, StoreError
+from rebut_schemas.forgetting import read_ledger
 from rebut_schemas.manifests import DumpFile, Extraction, Kind
 from rebut_schemas.settings import ExtractSettings
 from rebut_schemas.store import Store
@@ -166,7 +167,8 @@ def _forget_moved(store: Store) -> Catalog:
 
 def _author_key(store: Store) -> AuthorKey:
     key, info = AuthorKey.find(), open_store(store)
-    if info.author_key not in (None, key.fingerprint) and store.files(layout.KNOWN_DUMPS):
+    is_other = info.author_key not in (None, key.fingerprint)
+    if is_other and (store.files(layout.KNOWN_DUMPS) or read_ledger(store).authors):
         raise SettingsError(
             f"the authors in {store.location} were hashed with another key; "
             f"put that one in REBUT_AUTHOR_KEY or {key_file()}"

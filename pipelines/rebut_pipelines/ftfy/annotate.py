@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rebut_models.contrast.classifier import Classifier
 from rebut_pipelines.extract.summary import read_extraction
+from rebut_pipelines.forgetting.rows import FTFY, as_ids
 from rebut_pipelines.ftfy.join import joined
 from rebut_pipelines.ftfy.rows import annotate_rows
 from rebut_pipelines.ftfy.selection import INDEX_COLUMNS
@@ -12,6 +13,7 @@ from rebut_pipelines.jobs.lanes import Progress
 from rebut_pipelines.jobs.runner import Runner
 from rebut_pipelines.release.indexes import write_index
 from rebut_schemas import layout
+from rebut_schemas.forgetting import read_ledger
 from rebut_schemas.keys import key_of
 from rebut_schemas.manifests import AnnotatedMonth, Annotations, ClassifierInfo, RawMonth
 from rebut_schemas.settings import AnnotateSettings
@@ -45,7 +47,7 @@ class AnnotateSlice:
             for table in joined(store, self.month)
         )
         rows = annotate_rows(replies, parents, self.month.unsearched, self.classifier)
-        store.write_bytes(self.path, parquet_bytes(rows))
+        store.write_bytes(self.path, parquet_bytes(FTFY.blank(rows, as_ids(read_ledger(store).gone))))
 
 
 def annotate(store: Store, settings: AnnotateSettings, runner: Runner) -> Annotations:

@@ -64,7 +64,7 @@ def judge(store: Store, draft: Release, named: Collection[str], settings: GateSe
     )
     log.info("gate: %d of %d checks failed", len(report.failed), len(checks))
     if not report.published:
-        store.write(layout.verdict(draft.version), report)
+        store.write(layout.verdict(draft.origin), report)
         delete_unpublished(store, draft)  # or each blocked attempt would leave its shards
     return report
 
@@ -73,7 +73,7 @@ def admit(store: Store, draft: Release, gating: Gating, settings: GateSettings) 
     """The release with its verdict, if it has one. Raises GateError if it may not be published."""
     if is_published(store, draft.version):
         return draft
-    path = layout.verdict(draft.version)
+    path = layout.verdict(draft.origin)  # forgetting a row does not lift a block
     report = store.read(path, GateReport) if store.exists(path) else None
     if gating.asked or (gating.override and not report):
         report = judge(store, draft, report.months if report else (), settings)

@@ -54,8 +54,22 @@ def read_promotions(store: Store, kind: ModelKind) -> Promotions:
     return _read(store, path, Promotions) if store.exists(path) else Promotions()
 
 
+def is_version(name: str) -> bool:
+    return bool(_VERSION.fullmatch(name))
+
+
 def has_model(store: Store, kind: ModelKind, version: str) -> bool:
-    return bool(_VERSION.fullmatch(version)) and store.exists(manifest_path(kind, version))
+    return is_version(version) and store.exists(manifest_path(kind, version))
+
+
+def unfinished(store: Store) -> list[str]:
+    """The versions that have checkpoints, and are not published."""
+    found = set()
+    for kind in KINDS:
+        folder = checkpoint_folder(kind, "")
+        names = {path.removeprefix(folder).partition("/")[0] for path in store.files(folder.rstrip("/"))}
+        found |= {name for name in names if is_version(name) and not has_model(store, kind, name)}
+    return sorted(found)
 
 
 def read_model(store: Store, kind: ModelKind, version: str = "promoted") -> ModelVersion:

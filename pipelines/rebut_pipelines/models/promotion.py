@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from rebut_pipelines.locking import writing
-from rebut_pipelines.models.catalog import promotions_path, read_model, read_promotions
+from rebut_pipelines.models.catalog import has_model, promotions_path, read_model, read_promotions
 from rebut_schemas.errors import StoreError
 from rebut_schemas.models import ModelKind, Promotion, Promotions
 from rebut_schemas.store import Store
@@ -32,3 +32,5 @@ def undo_promotion(store: Store, kind: ModelKind) -> None:
         if promoted is None:
             raise StoreError(f"{store.location} has no promotion of any {kind} model to undo")
         record(store, kind, "undo", promoted, "by hand")
+        while (earlier := read_promotions(store, kind).promoted) and not has_model(store, kind, earlier):
+            record(store, kind, "undo", earlier, "it has been deleted")

@@ -15,8 +15,9 @@ from rebut_pipelines.release.corpus import Corpus, Plan
 from rebut_pipelines.release.reading import all_releases, latest_version, read_release
 from rebut_pipelines.release.shards import LOGIC_VERSION, ShardList, WriteMonth
 from rebut_schemas import layout
+from rebut_schemas.forgetting import read_ledger
 from rebut_schemas.keys import key_of
-from rebut_schemas.manifests import Dataset, Release
+from rebut_schemas.manifests import Dataset, Forgetting, Release
 from rebut_schemas.settings import Settings
 from rebut_schemas.store import Store
 from rebut_schemas.tables import SCHEMA_VERSION, SPLITS
@@ -32,14 +33,15 @@ def prepare(store: Store, settings: Settings, runner: Runner) -> Release:
     """Write the shards, which no reader finds until they are published. The caller holds the lock."""
     extraction = read_extraction(store)
     ftfy = FtfyCorpus(store, extraction, settings.release)
-    corpora: list[Corpus] = [ftfy, CmvCorpus(store, extraction, settings, runner)]
+    cmv = CmvCorpus(store, extraction, settings, runner)
+    corpora: list[Corpus] = [ftfy, cmv]
     recipes = [corpus.recipe() for corpus in corpora]
     logic = {"extract": extraction.logic_version, "release": LOGIC_VERSION}
     logic |= {stage: number for recipe in recipes for stage, number in recipe.logic.items()}
     resources = {name: version for recipe in recipes for name, version in recipe.resources.items()}
-    version = key_of(
-        SCHEMA_VERSION, logic, extraction.key, resources, [recipe.deciding for recipe in recipes]
-    )
+    as_fitted = resources | {"background": cmv.background.fitted_version}
+    origin = key_of(SCHEMA_VERSION, logic, extraction.key, as_fitted, [recipe.deciding for recipe in recipes])
+    version, forgetting = _after_forgetting(store, origin, resources)
 
     if is_published(store, version):
         return read_release(store, version)
@@ -62,7 +64,18 @@ def prepare(store: Store, settings: Settings, runner: Runner) -> Release:
         inputs=extraction.inputs,
         notes=extraction.notes + notes,
         datasets=datasets,
+        forgetting=forgetting,
     )
+
+
+def _after_forgetting(store: Store, origin: str, resources: dict[str, str]) -> tuple[str, Forgetting | None]:
+    """Where text is forgotten, the release of these inputs that stands, or else a version of its own."""
+    ledger = read_ledger(store)
+    if not ledger.withheld:
+        return origin, None
+    if standing := [release for release in all_releases(store) if release.origin == origin]:
+        return standing[-1].version, standing[-1].forgetting
+    return key_of(origin, ledger.key, resources), Forgetting(origin=origin, ledger=ledger.key)
 
 
 def publish(store: Store, prepared: Release) -> Release:

@@ -44,7 +44,7 @@ class WriteEvidence:
                 shards[dataset].append(
                     Shard(path=path, sha256=sha256, size=size, rows=len(table), month=month, split=split)
                 )
-                tallies[dataset][split] = tallies[dataset].get(split, Tally()) + _tally(table)
+                tallies[dataset][split] = tallies[dataset].get(split, Tally()) + tally_of(table)
         store.write(self.path, RetrievedMonth(month=month, key=self.key, shards=shards, tallies=tallies))
 
     def _batches(self, store: Store, dataset: str) -> Iterator[list[Row]]:
@@ -71,7 +71,7 @@ class WriteEvidence:
         return pa.Table.from_pydict(columns, schema).combine_chunks()
 
 
-def _tally(table: pa.Table) -> Tally:
+def tally_of(table: pa.Table) -> Tally:
     def words(column: str) -> int:
         texts = Counter(table[column].to_pylist() if column in table.column_names else [])
         return sum(count * len(tokenize(text)) for text, count in texts.items())

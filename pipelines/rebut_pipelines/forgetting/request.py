@@ -1,0 +1,70 @@
+"""Ids and names, as people write them down."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from rebut_models.text.files import read_text
+from rebut_schemas.errors import InputError
+
+_ID = re.compile(r"(t[13]_)?[0-9a-z]{1,13}")
+_PERMALINK = re.compile(
+    r"(?:(?:https?://)?(?:\w+\.)?reddit\.com)?(?:/?(?:r|u|user)/[\w-]+)?/comments/([0-9a-z]+)"
+    r"(?:/[^/?#\s]*/([0-9a-z]+)|/[^/?#\s]*)?/?(?:[?#]\S*)?"
+)
+_SHORT_LINK = re.compile(r"(?:https?://)?redd\.it/([0-9a-z]+)/?")
+_NAME = re.compile(r"(?:(?:(?:https?://)?(?:\w+\.)?reddit\.com)?/?u(?:ser)?/|@)?([\w.-]+)/?", re.A | re.I)
+_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f]")
+_HEADER = re.compile(
+    r"(?:(?:reddit|reply|comment|post|thread)[ _]?)?"
+    r"(?:ids?|authors?|users?|(?:user|author)?[ _]?names?|urls?|(?:perma)?links?)",
+    re.I,
+)
+
+
+def parse_id(text: str) -> str:
+    """With its prefix, if the text tells it."""
+    name = _tidy(text).lower()
+    if link := _PERMALINK.fullmatch(name):
+        return f"t1_{link[2]}" if link[2] else f"t3_{link[1]}"
+    if link := _SHORT_LINK.fullmatch(name):
+        return f"t3_{link[1]}"
+    if not _ID.fullmatch(name):
+        raise InputError(f"{text!r} is not a comment's or a post's id (t1_…, t3_…), nor its permalink")
+    return name
+
+
+def parse_author(text: str) -> str:
+    if not (name := _NAME.fullmatch(_tidy(text).replace("\\_", "_"))):
+        raise InputError(f"{text!r} is not a Reddit user's name")
+    return name[1].lower()
+
+
+def read_list(path: Path, parse: Callable[[str], str]) -> list[str]:
+    """One a line. A header, empty cells, and lines that start with # are passed over."""
+    found = []
+    for place, (number, cells) in enumerate(_lines(read_text(path))):
+        if len(cells) > 1:
+            raise InputError(f"{path}, line {number}: {len(cells)} values; keep one column, with one a line")
+        if place == 0 and _HEADER.fullmatch(cells[0]):
+            continue
+        try:
+            found.append(parse(cells[0]))
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+    if not found:
+        raise InputError(f"{path} lists nothing to forget")
+    return found
+
+
+def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        row = next(csv.reader([re.sub(r"[;\t|]", ",", line)]), [])
+        cells = [cell for cell in map(_tidy, row) if cell]
+        if cells and not cells[0].startswith("#") and cells != ["sep="]:
+            yield number, cells
+
+
+def _tidy(text: str) -> str:
+    return _INVISIBLE.sub("", text).strip().strip("\"'").strip()
