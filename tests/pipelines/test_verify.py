@@ -11,9 +11,11 @@ from typer.testing import CliRunner
 
 import rebut
 from rebut.cli import app
+from rebut.forgetting import forget, prune
 from rebut.sharing import verify
 from rebut_pipelines.models import catalog, promotion
 from rebut_pipelines.release.withdrawals import withdraw
+from rebut_schemas import layout
 from rebut_schemas.models import History, Measure, ModelVersion, TrainingData
 from rebut_schemas.store import Store
 from support.published import SAMPLE, copy_of, editing, flip, sample_store, serving
@@ -155,7 +157,21 @@ def test_a_withdrawn_release_needs_only_its_successor(built, served):
     report = verify(store=served)
     assert (report.passed, report.releases, report.withdrawn) == (True, [latest.version], [older.version])
     (served / f"releases/{latest.version}.json").unlink()
-    assert f"successor of {older.version}" in problems(served)
+    assert "claims model" in faults(served)[f"releases/{latest.version}.json"].affects[0]
+
+
+def test_forget_and_prune_leave_a_sound_store(built, store):
+    forget(rebut.load("cmv", "train", store=store)["reply_id"][0].as_py(), store=store)
+    report = verify(store=store)
+    assert (report.faults, report.unchecked) == ([], [])
+    assert {*report.withdrawn} == {release.version for release in built[1:]}
+    assert prune(keep=1, store=store).releases
+    report = verify(store=store)
+    assert report.passed
+    assert "pruned or is lost" in report.unchecked[0]
+    with editing(store / layout.LEDGER) as ledger:
+        ledger["due"] = ledger["withheld"]
+    assert problems(store) == "a request to forget is not finished"
 
 
 def test_the_advice_mends_raw_annotated_index_and_retrieved_files(store):

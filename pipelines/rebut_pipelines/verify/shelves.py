@@ -6,7 +6,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from rebut_pipelines.release.shelf import versions_in
-from rebut_pipelines.release.withdrawals import read_withdrawal, standing_version
+from rebut_pipelines.release.withdrawals import standing_version
 from rebut_pipelines.verify.findings import RESTORE, Findings
 from rebut_schemas import layout
 from rebut_schemas.manifests import Release
@@ -14,6 +14,8 @@ from rebut_schemas.retrieval import Retrieval
 from rebut_schemas.store import Store
 
 M = TypeVar("M", Release, Retrieval)
+
+FORGOTTEN, FINISH = "text that was to be forgotten", "Run the same `rebut forget` again, which finishes it."
 
 
 @dataclass
@@ -25,30 +27,26 @@ class Published(Generic[M]):
     mend: str
     """For a manifest."""
     withdrawn: list[str] = field(default_factory=list)
+    successors: dict[str, str] = field(default_factory=dict)
 
     def path(self, version: str) -> str:
         return f"{self.folder}/{version}.json"
 
     def versions(self) -> list[str]:
-        """All that stand, of a store that can be listed. A withdrawn one must lead to one of them."""
+        """All that stand, of a store that can be listed. Withdrawn ones are followed to their successors."""
         store, notes = self.found.store, f"{self.folder}/{layout.WITHDRAWN}"
         listed, self.withdrawn = versions_in(store, self.folder), versions_in(store, notes)
         for version in self.withdrawn:
-            path, affects = f"{notes}/{version}.json", f"readers who ask for {self.noun} {version}"
-            if not self.found.attempt(
-                path, partial(read_withdrawal, store, version, self.folder), affects, RESTORE
-            ):
-                continue
-            last = self.found.attempt(
-                path, partial(standing_version, store, version, self.folder), affects, RESTORE
-            )
+            follow = partial(standing_version, store, version, self.folder)
+            affects = f"readers who ask for {self.noun} {version}"
+            if last := self.found.attempt(f"{notes}/{version}.json", follow, affects, RESTORE):
+                self.successors[version] = last
             if last and last not in listed:
-                self.found.add(
-                    self.path(last), f"it is missing, and is the successor of {version}", affects, RESTORE
+                self.found.unchecked.append(
+                    f"The successor of {self.noun} {version}, {last}, which was pruned or is lost."
                 )
             if version in listed:
-                mend = "Run the same `rebut forget` again, which finishes the withdrawal."
-                self.found.add(self.path(version), "it is withdrawn, but still there", "forgotten text", mend)
+                self.found.add(self.path(version), "it is withdrawn, but still there", FORGOTTEN, FINISH)
         return [version for version in listed if version not in self.withdrawn]
 
     def manifests(self, versions: list[str]) -> Iterator[M]:

@@ -11,7 +11,7 @@ from rebut_pipelines.verify.findings import RESTORE, Findings, restore_or
 from rebut_pipelines.verify.models import check_models
 from rebut_pipelines.verify.releases import ReleaseChecks, Spooled
 from rebut_pipelines.verify.retrievals import check_retrieval
-from rebut_pipelines.verify.shelves import Published
+from rebut_pipelines.verify.shelves import FINISH, FORGOTTEN, Published
 from rebut_schemas import layout
 from rebut_schemas.errors import StoreError
 from rebut_schemas.forgetting import Ledger
@@ -65,8 +65,10 @@ def _everything(
     needs += [(m.data.release, f"{m.kind} model {m.version}") for m in check_models(found)]
     # Models and retrievals may be served without any release.
     for version, user in needs if versions or latest_version(store) else ():
-        if version not in (*versions, *releases.withdrawn):
-            found.add(layout.release(version), "it is missing", f"{user}, which was made from it", RESTORE)
+        # Of a withdrawn release it is the successor that they need, and that prune spares.
+        needed = releases.successors.get(version, version)
+        if needed not in (*versions, *releases.withdrawn):
+            found.add(layout.release(needed), "it is missing", f"{user}, which needs it", RESTORE)
 
     if has_rows:
         _check_stages(found)
@@ -85,7 +87,9 @@ def _check_stages(found: Findings) -> None:
     else:
         found.add(layout.INFO, "it is missing", "every command that writes", RESTORE)
     if found.store.exists(layout.LEDGER):
-        found.document(layout.LEDGER, Ledger, "keeping forgotten text out of later builds", RESTORE)
+        ledger = found.document(layout.LEDGER, Ledger, FORGOTTEN, RESTORE)
+        if ledger and ledger.due:
+            found.add(layout.LEDGER, "a request to forget is not finished", FORGOTTEN, FINISH)
     check_raw(found)
     check_annotated(found)
     check_index(found)
