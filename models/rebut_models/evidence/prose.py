@@ -17,7 +17,7 @@ _INVISIBLE = re.compile(
 )
 # What other tools leave behind when they turn wikis and web pages into JSON.
 _BLOCK = re.compile(
-    r"(?<!=)==++[^=\n]{1,120}+==++|\{\|(?:[^|{]|\|(?!\})){0,20000}+\|\}"
+    r"(?<!=)==++[^=\n]{1,120}+==++|\{\|(?>(?:[^|{]|\|(?!\})){0,20000})\|\}"
     r"|</?(?:p|br|hr|div|li|[ou]l|h[1-6]|table|t[rdh]|blockquote)\b[^<>]{0,200}+>",
     re.IGNORECASE,
 )
@@ -26,12 +26,12 @@ _INLINE = re.compile(
     r"|</?(?:a|[biu]|em|strong|span|su[bp]|small|big|font|ref|img|center|nowiki|noinclude|onlyinclude)"
     r"\b(?: [^<>]{0,300}+|/)?>"
 )
-_LINK = re.compile(r"\[\[(?:[^\[\]|]{0,200}+\|)*+([^\[\]|]{0,200}+)\]\]")
+_LINK = re.compile(r"\[\[(?>(?:[^\[\]|]{0,200}+\|)*)([^\[\]|]{0,200}+)\]\]")
 _WEB_LINK = re.compile(r"\[https?://[^\s\[\]]{1,500}+ ?([^\[\]\n]{0,200}+)\]")
 _WRAP = re.compile(r"(?<=[^\n.!?\"”]) ?\n ?(?=[a-z])")
 _WRAPPED_LINE = re.compile(r"^(.{54,99}[^\s.!?\"”:]) ?\n(?=[^\n*•-])", re.MULTILINE)
 # Where a template, such as a pronunciation, has gone.
-_HOLLOW_BRACKETS = re.compile(r" ?\((?:[ ,;:]|or\b)*+\)|(?<=\()[ ,;:]++|(?<![ ,;])[ ,;]++(?=\))")
+_HOLLOW_BRACKETS = re.compile(r" ?\((?>(?:[ ,;:]|or\b)*)\)|(?<=\()[ ,;:]++|(?<![ ,;])[ ,;]++(?=\))")
 _LOOSE_MARK = re.compile(r" (?=[,.;](?:\s|$))|(?<=,)(?: ?,)+")
 _BULLET = re.compile(r"^[*#:;•]+ ?")
 _NOTE = re.compile(

@@ -19,7 +19,7 @@ from rebut_models.text.masks import mask
 from rebut_models.text.styled import Styled
 from rebut_models.text.tokens import is_content_word, locate_tokens, tokenize
 
-_ENCLOSED = re.compile(r"[\"“]([^\"“”]++)[\"”][.,]?|['‘]((?:[^'‘’]|\b['’]\b)++)['’][.,]?")
+_ENCLOSED = re.compile(r"[\"“]([^\"“”]++)[\"”][.,]?|['‘]((?>(?:[^'‘’]|\b['’]\b)+))['’][.,]?")
 
 
 def align(parent: str, reply: str, *, title: str | None = None) -> Pair | None:

@@ -14,10 +14,12 @@ _FILLER = r"(?:t?here(?: (?:you|ya|we) go)?|ok(?:ay)?|so|and|now|just|also|i(?:[
 _LEAD_IN = re.compile(
     rf"(?:(?:^|(?<=[.!?\"”)] )|(?<=[.!?] {{2}}))(?:{_FILLER}\b[\s,.!:;-]*+){{1,4}}"
     r"|(?:,? there,? )?\bi ?|, there,? )?"
-    r"(?:[\s,(\[{<*#/~=|–—-]|(?<!\S)[\"'“‘])*+$",
+    r"(?>(?:[\s,(\[{<*#/~=|–—-]|(?<!\S)[\"'“‘])*)$",
     re.IGNORECASE,
 )
-_TAIL = re.compile(r"(?:(?:ou|['’]?[ds])\b)?(?:\s*+(?:[:;]-?[DPp]\b|/s\b|[.,;:!?…)\]}>*/~=|™–—-])|[\"'”’])*+")
+_TAIL = re.compile(
+    r"(?:(?:ou|['’]?[ds])\b)?(?>(?:\s*+(?:[:;]-?[DPp]\b|/s\b|[.,;:!?…)\]}>*/~=|™–—-])|[\"'”’])*)"
+)
 _REACH = 60
 # The marker as a word of a sentence: "a good FTFY", "what does FTFY mean".
 _AS_NOUN = re.compile(r"\b(?:an?|the|my|your|their|his|another) (?:\w+ ){0,2}[\"'“‘]?$", re.IGNORECASE)

@@ -16,8 +16,8 @@ _RESPELLINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\\([~*])\\\1", r"\1\1"),  # markup typed into the rich-text editor, which escapes it
     (r"(?m)^\\>", ">"),
     (r"</?(?:s|del|strike)>", "~~"),  # other ways to strike words through
-    ("(?:[^\n\u0336]\u0336++)++", lambda struck: "~~" + struck[0].replace("\u0336", "") + "~~"),
-    (r"\b(\w{1,40}+)(?:(?:\\?\^H){2,}+|\\?\^W\b) ?", r"~~\1~~ "),
+    ("(?>(?:[^\n\u0336]\u0336++)+)", lambda struck: "~~" + struck[0].replace("\u0336", "") + "~~"),
+    (r"\b(\w{1,40}+)(?:(?>(?:\\?\^H){2,})|\\?\^W\b) ?", r"~~\1~~ "),
     (r">!((?:(?!>!).){1,2000}?)!<", r"\1"),  # a spoiler, which is no quote
     (r"~{3,}", "~~"),  # a generous strike-through, which is no code fence
     (r"\] \((?=<url>)", "]("),
@@ -25,7 +25,7 @@ _RESPELLINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (_LINE_START + r"(?=\[[^\]\n]{1,200}+\]:(?! *+<url>))", r"\1\\"),  # "[Me]: hello" defines no link
     (r"(?m)^((?: {0,8}+>){8})[ >]++", r"\1 "),  # the parser drops what is nested too deep
 ]
-_RAISED_GROUP = re.compile(r"\^++\(((?:[^()]|\([^()]{0,200}+\)){0,500}+)\)")
+_RAISED_GROUP = re.compile(r"\^++\(((?>(?:[^()]|\([^()]{0,200}+\)){0,500}))\)")
 _CARETS = re.compile(r"(?P<literal>\^[_.-]{1,5}\^|(?<=\d)\^(?=-?\d))|\^+")
 
 
