@@ -8,6 +8,7 @@ from rebut.evidence import index, search
 from rebut.models import list_models, promote, undo_promotion
 from rebut.ratings import score_ratings
 from rebut.retrieval import retrieve
+from rebut.sharing import export, verify
 from rebut_schemas.errors import (
     DumpError,
     GateError,
@@ -40,6 +41,7 @@ __all__ = [
     "build",
     "evaluate_arguments",
     "evaluate_claims",
+    "export",
     "extract",
     "fetch",
     "gate",
@@ -60,4 +62,5 @@ __all__ = [
     "train_claims",
     "train_contrast",
     "undo_promotion",
+    "verify",
 ]

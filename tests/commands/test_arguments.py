@@ -9,9 +9,9 @@ import pytest
 from typer.testing import CliRunner
 
 import rebut
+from rebut import ArgumentGenerator, evaluate_arguments, train_arguments
 from rebut.cli import app
 from rebut.cli.arguments import show_arguments, show_table
-from rebut.counterarguments import ArgumentGenerator, evaluate_arguments, train_arguments
 from rebut_pipelines.arguments import training
 from rebut_schemas import layout
 from rebut_schemas.arguments import VARIANTS
@@ -132,7 +132,8 @@ def test_training_needs_a_retrieval_and_warns_of_an_old_one(store, warnings):
 def test_promotion_decodes_few_rows_and_gives_a_copier_nothing(trained, monkeypatch):
     rows, asked = rebut.load("cmv_oracle", store=trained), []
     _, generator = training.load(Store.at(trained), "promoted")
-    assert training.promotion_score(generator, rebut.load("cmv_oracle", "train", store=trained)) > 0
+    monkeypatch.setattr(training, "best_arguments", lambda *_: rows["argument"].to_pylist())
+    assert training.promotion_score(generator, rows) > 50
     for copy in (lambda prompt: prompt.statement, lambda prompt: "".join(prompt.passages[:1])):
         monkeypatch.setattr(
             training,
@@ -176,7 +177,9 @@ def test_one_model_is_scored_beside_human_and_retrieval(trained):
 
 def test_the_ablation_trains_what_is_missing_and_promotes_nothing(store, tmp_path, capsys):
     before = rebut.list_models(store=store)[0]
-    settings = rebut.load_settings({"arguments.epochs": 1}, preset="tiny")
+    settings = rebut.load_settings(
+        {"arguments.epochs": 1, "arguments.max_argument_tokens": 16}, preset="tiny"
+    )
     result = evaluate_arguments(store=store, ablation=True, settings=settings, sheet=tmp_path / "study.csv")
     rows = {(row.system, row.setup): row for row in result.rows}
     assert [*rows] == [(name, s) for s in ("system", "oracle") for name in ("Human", "Retrieval", *VARIANTS)]

@@ -16,9 +16,11 @@ from support.debates import debates, untrained
 PROMPTS = [*map(Prompt.of, debates(4)), Prompt("Zebras?"), Prompt("tax", [" "], ["", "unheard of"])]
 
 
-def erratic(stop=0.0, **settings):
+def erratic(stop=0.0, seed=None, **settings):
     """Weights large enough that what is written depends on what is read."""
     generator = untrained(**{"beam_size": 3} | settings)
+    if seed is not None:
+        torch.manual_seed(seed)
     with torch.no_grad():
         for weights in generator.model.parameters():
             weights.normal_(std=0.6)
@@ -86,13 +88,16 @@ def test_a_forced_plan_sets_the_sentences_of_its_own_prompt_alone():
 @pytest.mark.parametrize("name", VARIANTS)
 def test_only_candela_and_seq2seq_aug_rerank(name):
     prompts = [*map(Prompt.of, debates(20))]
-    on, off = (erratic(**VARIANTS[name], rerank=rerank).generate(prompts) for rerank in (True, False))
-    reranks = name not in ("Seq2seq", "H&W")
-    assert (
-        [{a.text for a in found} for found in on] != [{a.text for a in found} for found in off]
-    ) == reranks
-    for found in on:
-        assert [(a.covered, a.score) for a in found] == sorted((a.covered, a.score) for a in found)[::-1]
+
+    def texts(seed, rerank):
+        written = erratic(**VARIANTS[name], seed=seed, rerank=rerank).generate(prompts)
+        for found in written:
+            assert [(a.covered, a.score) for a in found] == sorted((a.covered, a.score) for a in found)[::-1]
+        return [{argument.text for argument in found} for found in written]
+
+    # Some random weights never end a sentence, which gives reranking no occasion.
+    changed = any(texts(seed, True) != texts(seed, False) for seed in range(4))
+    assert changed == (name not in ("Seq2seq", "H&W"))
 
 
 def test_coverage_decides_only_at_a_sentences_end():

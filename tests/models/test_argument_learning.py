@@ -12,7 +12,7 @@ from support.debates import PHRASES, batches, debates, untrained
 pytestmark = pytest.mark.slow
 
 # Were every argument fixed by its statement, the realizer would have no need to heed the plan.
-TRAIN = debates(4000, straying=0.2)
+TRAIN = debates(4000, straying=0.3)
 _SEEN = {row["statement"] for row in TRAIN}
 UNSEEN = [row for row in debates(400, seed=1) if row["statement"] not in _SEEN][:200]
 
