@@ -23,11 +23,11 @@ def training_dag(kind: str, data: Asset) -> None:
         params={
             "release": wiring.release_param(),
             "preset": Param(
-                None,
-                type=["null", "string"],
-                enum=[None, *preset_names(kind)],
+                deployment.preset or training.NO_PRESET,
+                type="string",
+                enum=[training.NO_PRESET, *preset_names(kind)],
                 title="Preset",
-                description="Empty: that of REBUT_PRESET, or else the default settings.",
+                description="The settings to start from. REBUT_PRESET sets the default.",
             ),
             "overrides": Param(
                 {},

@@ -14,13 +14,15 @@ from rebut_schemas.models import Models, Trained
 from rebut_schemas.settings import check_preset
 from rebut_schemas.store import Store
 
+NO_PRESET = "default"
+
 
 def plan(deployment: Deployment, kind: str, release: str, params: dict[str, Any]) -> list[str]:
     """The options of `rebut train`, checked before a GPU is taken.
 
     `latest` is pinned here, so that a retry trains the same version and finds its checkpoint.
     """
-    preset = params["preset"] or deployment.preset
+    preset = None if params["preset"] == NO_PRESET else params["preset"]
     overrides = {}
     for key, value in (params["overrides"] or {}).items():
         overrides[key if "." in key else f"{kind}.{key}"] = value
