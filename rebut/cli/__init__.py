@@ -16,10 +16,13 @@ from rebut.cli import (
     demo,
     evaluate,
     evidence,
+    forgetting,
     gate,
+    inspection,
     models,
     ratings,
     retrieval,
+    sharing,
     store,
     train,
 )
@@ -44,6 +47,9 @@ for commands in (
     models.app,
     ratings.app,
     store.app,
+    inspection.app,
+    sharing.app,
+    forgetting.app,
 ):
     app.add_typer(commands)
 app.add_typer(train.app, name="train")

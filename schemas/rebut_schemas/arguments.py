@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from rebut_schemas.training import TrainingSettings
+from rebut_schemas.training import GeneratorSettings
 
 
-class ArgumentsSettings(TrainingSettings):
+class ArgumentsSettings(GeneratorSettings):
     """Sections 5, 6.3 and 6.4 of Hua, Hu and Wang (2019)."""
 
     model: Literal["candela", "seq2seq", "seq2seq_aug", "hua_wang"] = Field(

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from rebut_schemas.training import TrainingSettings
+from rebut_schemas.training import GeneratorSettings
 
 
-class ClaimsSettings(TrainingSettings):
+class ClaimsSettings(GeneratorSettings):
     """Sections 4.1 to 4.5 of Hidey and McKeown (2019)."""
 
     target: Literal["rewritten", "edited"] = Field(

@@ -23,6 +23,7 @@ from rebut_schemas.evidence import IndexSettings
 from rebut_schemas.gate import GateSettings
 from rebut_schemas.retrieval import RetrieveSettings
 from rebut_schemas.section import LocalPath, Section
+from rebut_schemas.training import JudgeSettings
 
 
 class ExtractSettings(Section):
@@ -103,6 +104,7 @@ class Settings(Section):
     retrieve: RetrieveSettings = RetrieveSettings()
     claims: ClaimsSettings = ClaimsSettings()
     arguments: ArgumentsSettings = ArgumentsSettings()
+    judge: JudgeSettings = JudgeSettings()
 
 
 _PRESETS = {"contrast": contrast.PRESETS, "claims": claims.PRESETS, "arguments": arguments.PRESETS}

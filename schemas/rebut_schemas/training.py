@@ -37,3 +37,27 @@ class TrainingSettings(Section):
     device: Literal["auto", "cpu", "cuda"] = Field(
         default="auto", description="`cpu`, `cuda`, or `auto` for CUDA where there is a GPU."
     )
+
+
+class GeneratorSettings(TrainingSettings):
+    """What both generators can take from a pretrained model."""
+
+    backbone: str | None = Field(
+        default=None,
+        description="A Hugging Face model that writes text, by name or folder, to adapt in place of the "
+        "paper's network, whose settings then have no effect.",
+    )
+    adapter_rank: int = Field(default=8, ge=1, description="The rank of the backbone's adapters (LoRA).")
+    ranker: str | None = Field(
+        default=None, description="An NLI model, by name or folder, that ranks the backbone's candidates."
+    )
+
+
+class JudgeSettings(Section):
+    """The models of `rebut evaluate --judge`, each by Hugging Face name or folder."""
+
+    nli: str = Field(
+        default="cross-encoder/nli-MiniLM2-L6-H768",
+        description="Finds contradictions. It may not be a model that ranked the text or its evidence.",
+    )
+    fluency: str = Field(default="distilbert/distilgpt2", description="A causal model, for perplexity.")

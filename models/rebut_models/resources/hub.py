@@ -7,8 +7,8 @@ from pathlib import Path
 from rebut_models.resources.record import LocalResource, describe
 from rebut_schemas.errors import ResourceError
 
-_HUB_NAME = re.compile(r"(?P<name>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>[\w./-]+))?")
-_COMMIT = re.compile(r"[0-9a-f]{40}")
+HUB_NAME = re.compile(r"(?P<name>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>[\w./-]+))?")
+COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
 def locate_model(source: str, filenames: Sequence[str]) -> LocalResource:
@@ -16,7 +16,7 @@ def locate_model(source: str, filenames: Sequence[str]) -> LocalResource:
     folder = Path(source).expanduser()
     if folder.is_dir():
         return describe(str(folder.resolve()), [_in_folder(folder, filename) for filename in filenames])
-    match = _HUB_NAME.fullmatch(source)
+    match = HUB_NAME.fullmatch(source)
     if not match or folder.exists():
         raise ResourceError(f"{source} is neither a folder nor a Hugging Face name like OWNER/MODEL")
     name, revision, files = match["name"], match["revision"], []
@@ -40,7 +40,7 @@ def _download(name: str, filename: str, revision: str | None, wanted: Sequence[s
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
-        if revision and _COMMIT.fullmatch(revision):
+        if revision and COMMIT.fullmatch(revision):
             cached = try_to_load_from_cache(name, filename, revision=revision)
             if isinstance(cached, str):
                 return Path(cached)

@@ -5,9 +5,11 @@ from importlib.util import find_spec
 
 from rebut_schemas.errors import ResourceError
 
+_PACKAGES = ("torch", "safetensors", "tensorboard", "sacrebleu", "rouge_score", "transformers", "peft")
+
 
 def require_train_extra() -> None:
-    for package in ("torch", "safetensors", "tensorboard", "sacrebleu"):
+    for package in _PACKAGES:
         if find_spec(package) is None:
             raise ResourceError(
                 f'the generators need {package}, of the `train` extra: pip install ".[train]"'

@@ -1,0 +1,1 @@
+"""Hugging Face models: the backbone that a generator adapts, and those that rank and judge its text."""
