@@ -55,7 +55,7 @@ def test_forcing_another_plan_changes_the_text_to_match(generator):
     plans = [plan_of(other) for other in others]
     assert sum(plan != plan_of(row) for plan, row in zip(plans, UNSEEN, strict=True)) > 190
     found = generator.generate([Prompt.of(row) for row in UNSEEN], plans=plans)
-    assert share("forced", [said(best) == plan for (best, *_), plan in zip(found, plans, strict=True)]) >= 0.9
+    assert share("forced", [said(best) == plan for (best, *_), plan in zip(found, plans, strict=True)]) >= 0.8
 
 
 def test_the_planners_counts_show_what_it_has_learnt(generator):

@@ -47,6 +47,7 @@ class Backbone(nn.Module):
         self.end: int = self.tokenizer.eos_token_id
         if self.end is None:
             raise ResourceError(f"{name_of(pinned)} cannot serve as a backbone: it has no end token")
+        self._special = {*self.tokenizer.all_special_ids} - ({self.tokenizer.unk_token_id} - {self.end})
         transposed = any(isinstance(part, transformers.Conv1D) for part in self.network.modules())
         adapters = peft.LoraConfig(
             r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed
@@ -72,10 +73,8 @@ class Backbone(nn.Module):
 
     def ids(self, text: str) -> list[int]:
         """With no special token, whatever the text spells."""
-        ids: list[int] = self.tokenizer(text.encode(errors="replace").decode(), add_special_tokens=False)[
-            "input_ids"
-        ]
-        return ids
+        encoded = self.tokenizer(text.encode(errors="replace").decode(), add_special_tokens=False)
+        return [id_ for id_ in encoded["input_ids"] if id_ not in self._special]
 
     def text(self, ids: Ids) -> str:
         return str(self.tokenizer.decode(ids, skip_special_tokens=True)).strip()
