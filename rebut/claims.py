@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rebut.forms import Location, SettingsLike, as_settings
 from rebut_models.training.extra import is_first_process, require_train_extra
+from rebut_schemas.claim_results import Claim, ClaimsEvaluation
 from rebut_schemas.errors import InputError, SettingsError
-from rebut_schemas.evaluation import Claim, ClaimsEvaluation
 from rebut_schemas.models import Trained
 from rebut_schemas.store import Store
 

@@ -18,9 +18,9 @@ from rebut_pipelines.models.catalog import read_model
 from rebut_pipelines.models.overlap import refuse_trained_on
 from rebut_pipelines.models.variants import refuse_train_split, train_variants, variant_name
 from rebut_pipelines.retrieval.reading import read_retrieved
+from rebut_schemas.argument_results import ArgumentsEvaluation, PlannerScores
 from rebut_schemas.arguments import VARIANTS, ArgumentsSettings
 from rebut_schemas.errors import InputError
-from rebut_schemas.evaluation import ArgumentsEvaluation, PlannerScores
 from rebut_schemas.retrieval import ORACLE, SYSTEM, Retrieval
 from rebut_schemas.store import Store
 

@@ -11,8 +11,8 @@ from rebut_pipelines.arguments import training
 from rebut_pipelines.evidence.reading import find_index
 from rebut_pipelines.retrieval.live import StatementRetriever
 from rebut_pipelines.retrieval.reading import read_retrieval
+from rebut_schemas.argument_results import Argument, ArgumentPassage, ArgumentSentence
 from rebut_schemas.errors import InputError
-from rebut_schemas.evaluation import Argument, ArgumentPassage, ArgumentSentence
 from rebut_schemas.store import Store
 
 log = logging.getLogger("rebut")

@@ -9,7 +9,8 @@ from rebut_models.evaluation.diversity import describe_wording
 from rebut_models.evaluation.meteor import Meteor
 from rebut_models.evaluation.resampling import Measure, approximate_randomisation, estimate
 from rebut_models.evaluation.rouge import rouge_2_recall
-from rebut_schemas.evaluation import ArgumentScores, ArgumentsRow, Estimate
+from rebut_schemas.argument_results import ArgumentScores, ArgumentsRow
+from rebut_schemas.evaluation import Estimate
 
 HUMAN = "Human"
 RETRIEVAL = "Retrieval"

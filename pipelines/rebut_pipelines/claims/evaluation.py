@@ -15,9 +15,9 @@ from rebut_pipelines.models.catalog import read_model
 from rebut_pipelines.models.overlap import refuse_trained_on
 from rebut_pipelines.models.variants import refuse_train_split, train_variants, variant_name
 from rebut_pipelines.release.reading import read_dataset, read_release
+from rebut_schemas.claim_results import ClaimsEvaluation
 from rebut_schemas.claims import VARIANTS, ClaimsSettings
 from rebut_schemas.errors import InputError
-from rebut_schemas.evaluation import ClaimsEvaluation
 from rebut_schemas.store import Store
 
 log = logging.getLogger("rebut")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rebut_models.evaluation.bleu import bleu
 from rebut_models.evaluation.changes import edit_score, novelty, partial_match
 from rebut_models.evaluation.resampling import Measure, estimate
-from rebut_schemas.evaluation import ClaimsRow, ReferenceScores
+from rebut_schemas.claim_results import ClaimsRow, ReferenceScores
 
 BASELINE = "Baseline"
 COPY_THE_INPUT = "Copy the input"

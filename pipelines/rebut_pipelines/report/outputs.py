@@ -8,8 +8,9 @@ from typing import Protocol
 
 from rebut_pipelines.release.reading import read_release
 from rebut_pipelines.report.samples import Row, sample_pairs, sample_threads
+from rebut_schemas.argument_results import Argument
+from rebut_schemas.claim_results import Claim
 from rebut_schemas.errors import InputError, RebutError
-from rebut_schemas.evaluation import Argument, Claim
 from rebut_schemas.manifests import Release
 from rebut_schemas.models import ModelVersion
 from rebut_schemas.store import Store
