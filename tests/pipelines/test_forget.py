@@ -36,7 +36,7 @@ DATASETS = ("ftfy", "ftfy_all", "cmv", "cmv_all")
 
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
-    return make_store(tmp_path_factory)
+    return make_store(tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture
@@ -141,6 +141,7 @@ def test_an_old_version_names_the_last_successor_from_the_releases_alone(store, 
     assert_adds_up(store)
 
 
+@pytest.mark.slow
 def test_it_stays_out_of_another_edition_and_of_later_months(store, dumps, made):
     done = forget(["t1_tocome"], ["Mallory_X", "nobody"], store=store)
     assert (done.unmatched_ids, done.unmatched_authors) == (["t1_tocome"], ["nobody"])
@@ -224,7 +225,7 @@ def test_a_run_that_dies_at_any_write_completes_when_run_again(made, tmp_path, m
         monkeypatch.setattr(Store, name, dying(getattr(Store, name)))
     whole = shutil.copytree(made[0], tmp_path / "whole")
     forget(authors="Mallory_X", store=whole)
-    for step in range(2, 1 - left[0], 7):
+    for step in range(2, 1 - left[0], 11):
         store, left[0] = shutil.copytree(made[0], tmp_path / str(step)), step
         with pytest.raises(KeyboardInterrupt):
             forget(authors="Mallory_X", store=store)

@@ -15,7 +15,7 @@ from support.stores import snapshot
 
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
-    return make_store(tmp_path_factory)
+    return make_store(tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from support.dumps import KEEP_ALL, comment, pair, write
 from support.threads import VIEW, answer, delta, thread, view
 
 SETTINGS = KEEP_ALL | {"cmv.politics_filter": False}
-TINY_CLAIMS = {f"claims.{name}": 8 for name in ("embedding_size", "hidden_size", "max_tokens")}
-TINY_CLAIMS |= {"claims.epochs": 1, "claims.beam_size": 1, "claims.max_count": 1}
+TINY_CLAIMS = {f"claims.{name}": 8 for name in ("embedding_size", "hidden_size")}
+TINY_CLAIMS |= {"claims.epochs": 1, "claims.max_tokens": 14, "claims.beam_size": 1, "claims.max_count": 1}
 
 CLAIM = "The quokka budget will help working families."
 POINT = "A wombat tariff makes small employers cut hours and hire fewer young workers in every town."
@@ -49,6 +49,7 @@ def months():
     ]
     september = [
         *pair("5", "2017-09-05"),
+        *pair("9", "2017-09-25"),
         rewrite("refix", "fix", "idle", "2017-09-01"),
         *thread("c", "2017-09-15"),
         answer("late", "b", "No axolotl breeder that I know would agree with a word of that.", "2017-09-01"),
@@ -68,9 +69,10 @@ def build(dumps, store, **options):
 
 
 @cache
-def make_store(tmp_path_factory):
+def make_store(temporary):
     """A release for each month, and evidence for the last two. Gives the store and the releases' versions."""
-    folder = tmp_path_factory.mktemp("forgetting")
+    folder = temporary / "forgetting"
+    folder.mkdir()
     store, versions = folder / "store", []
     text = "The minimum wage is a terrible failure for small employers and young workers. " * 6
     article = write(folder / "news.jsonl", [{"title": "Wages", "url": "https://example.org/1", "text": text}])

@@ -8,6 +8,7 @@ from rebut_pipelines.cmv import fitting
 from rebut_pipelines.cmv import selection as cmv_selection
 from rebut_pipelines.cmv.background import background_path, save_backgrounds
 from rebut_pipelines.forgetting.backgrounds import Counted, less, read_frozen
+from rebut_pipelines.forgetting.raw import own_files
 from rebut_pipelines.forgetting.rows import CMV, FTFY, Ids, Sides, among, blank_records
 from rebut_pipelines.ftfy import selection as ftfy_selection
 from rebut_pipelines.release.indexes import write_index
@@ -22,9 +23,8 @@ def forget_annotated(store: Store, gone: Ids, texts: list[Counted], ledger: str)
     """It goes by the folders and not the manifests, since an unfinished run leaves files in none."""
     _forget_pairs(store, layout.ANNOTATED_FTFY, FTFY, gone)
     _forget_pairs(store, f"{layout.ANNOTATED_CMV}/rows", CMV, gone)
-    for path in store.files(f"{layout.ANNOTATED_CMV}/months"):
-        is_records = path.endswith(("-posts.parquet", "-replies.parquet")) and "/." not in path
-        if is_records and pc.any(among(store.read_table(path, ["id"]), "id", gone)).as_py():
+    for path in own_files(store, f"{layout.ANNOTATED_CMV}/months", "-posts.parquet", "-replies.parquet"):
+        if pc.any(among(store.read_table(path, ["id"]), "id", gone)).as_py():
             store.write_bytes(path, parquet_bytes(blank_records(store.read_table(path), gone)))
     if store.exists(layout.ANNOTATIONS):
         _mend_indexes(store, store.read(layout.ANNOTATIONS, Annotations).months, ftfy_selection.INDEX_COLUMNS)
@@ -34,7 +34,7 @@ def forget_annotated(store: Store, gone: Ids, texts: list[Counted], ledger: str)
 
 
 def _forget_pairs(store: Store, folder: str, sides: Sides, gone: Ids) -> None:
-    paths = [path for path in store.files(folder) if path.endswith(".parquet") and "/." not in path]
+    paths = own_files(store, folder, ".parquet")
     indexes = {path for path in paths if path.endswith(_INDEX)}
     for path in (path for path in paths if not path.endswith(_INDEX)):
         if not pc.any(sides.concerned(store.read_table(path, sides.keys), gone)).as_py():

@@ -18,6 +18,11 @@ from rebut_schemas.store import Store
 _RECORDS = (parts.REPLIES, parts.COPIES, parts.CMV)
 
 
+def own_files(store: Store, folder: str, *endings: str) -> list[str]:
+    """Less those that a file manager leaves."""
+    return [path for path in store.files(folder) if path.endswith(endings) and "/." not in path]
+
+
 def raw_key(store: Store) -> str:
     """It changes whenever a record arrives."""
     return key_of([list(store.files(folder)) for folder in (layout.RAW_PARTS, layout.SCANS, layout.LOOKUPS)])
@@ -33,9 +38,8 @@ class Raw:
     @classmethod
     def read(cls, store: Store) -> Self:
         sources: dict[str, Scan | Lookup] = {}
-        for folder, model in ((layout.SCANS, Scan), (layout.LOOKUPS, Lookup)):
-            paths = (path for path in store.files(folder) if path.endswith(".json") and "/." not in path)
-            sources |= {path: store.read(path, model) for path in paths}
+        sources |= {path: store.read(path, Scan) for path in own_files(store, layout.SCANS, ".json")}
+        sources |= {path: store.read(path, Lookup) for path in own_files(store, layout.LOOKUPS, ".json")}
         extracted = store.exists(layout.EXTRACTION)
         return cls(sources, store.read(layout.EXTRACTION, Extraction) if extracted else None)
 

@@ -33,7 +33,7 @@ class Loss:
     backgrounds: Backgrounds | None
 
     def report(self) -> Replaced:
-        rows = {}
+        rows: dict[str, int] = {}
         for name, lost in self.rows.items():
             rows |= {name: len(lost["split"].drop_null()), f"{name}_all": len(lost)}
         return Replaced(version=self.release.version, successor=self.successor, rows=rows)

@@ -1,12 +1,15 @@
 """Ids and names, as people write them down."""
 
 import csv
+import logging
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rebut_models.text.files import read_text
 from rebut_schemas.errors import InputError
+
+log = logging.getLogger("rebut")
 
 _ID = re.compile(r"(t[13]_)?[0-9a-z]{1,13}")
 _PERMALINK = re.compile(
@@ -48,6 +51,7 @@ def read_list(path: Path, parse: Callable[[str], str]) -> list[str]:
         if len(cells) > 1:
             raise InputError(f"{path}, line {number}: {len(cells)} values; keep one column, with one a line")
         if place == 0 and _HEADER.fullmatch(cells[0]):
+            log.info("%s: line %d is taken for a header", path, number)
             continue
         try:
             found.append(parse(cells[0]))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rebut_pipelines.models.catalog import SEEN, read_file
 from rebut_pipelines.release.fingerprints import fingerprint, id_hash
+from rebut_pipelines.release.withdrawals import standing_version
 from rebut_schemas.errors import InputError
 from rebut_schemas.models import ModelVersion
 from rebut_schemas.store import Store, parquet_bytes
@@ -81,7 +82,8 @@ def refuse_trained_on(
     """
     for split, verb in (("train", "trained"), ("validation", "validated"))[: 1 if allow_validated else 2]:
         if count := int(seen_in(store, model, split, rows, identity).sum()):
+            own = standing_version(store, model.data.release)
             raise InputError(
                 f"{model.kind} model {model.version} was {verb} on {count:,} of these {len(rows):,} rows; "
-                f"evaluate it on the test split of its own release, {model.data.release}, or on newer data"
+                f"evaluate it on the test split of its own release, {own}, or on newer data"
             )
