@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo airflow test quick lint format reference constraints
 
-demo: .venv/.plain  ## Build a corpus from the invented sample
+demo: .venv/.train  ## Everything, on the invented sample
 	$(BIN)/rebut demo --store demo-store
 
 airflow: .venv/.all  ## A local Airflow on the sample, until Ctrl-C
@@ -39,14 +39,7 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rebut needs Python 3.11 or later: make PYTHON=...")'
 	$(PYTHON) -m venv .venv
 
-.venv/.plain: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable .
-	touch $@
-
-.venv/.all: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable ".[all]"
-	touch $@ .venv/.plain
-
-.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable ".[dev]"
-	touch $@ .venv/.all .venv/.plain
+# One stamp for each extra.
+.venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable ".[$*]"
+	touch $@ .venv/.train

@@ -73,7 +73,8 @@ def bare(settings: ArgumentsSettings, size: int) -> float:
     target = torch.randint(settings.vocabulary_size, (steps * size,))
 
     def step() -> None:
-        states = decoder(previous)[0] + encoder(source)[0][-1]
+        # A gradient from the last state alone would fade to subnormal numbers, which are slow.
+        states = decoder(previous)[0] + encoder(source)[0].mean(dim=0)
         cross_entropy(output(states.flatten(0, 1)), target).backward()
 
     return seconds(step)

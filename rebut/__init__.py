@@ -5,6 +5,8 @@ from rebut.corpus import annotate, build, extract, fetch, gate, release, remove,
 from rebut.counterarguments import ArgumentGenerator, evaluate_arguments, train_arguments
 from rebut.datasets import load, manifest, status, stream
 from rebut.evidence import index, search
+from rebut.forgetting import forget, prune
+from rebut.inspection import diff, report
 from rebut.models import list_models, promote, undo_promotion
 from rebut.ratings import score_ratings
 from rebut.retrieval import retrieve
@@ -39,11 +41,13 @@ __all__ = [
     "StoreError",
     "annotate",
     "build",
+    "diff",
     "evaluate_arguments",
     "evaluate_claims",
     "export",
     "extract",
     "fetch",
+    "forget",
     "gate",
     "index",
     "list_models",
@@ -51,8 +55,10 @@ __all__ = [
     "load_settings",
     "manifest",
     "promote",
+    "prune",
     "release",
     "remove",
+    "report",
     "retrieve",
     "score_ratings",
     "search",

@@ -34,8 +34,13 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
 
 def _cell(value: Cell) -> str:
     if isinstance(value, str):
-        return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in value)
+        return escaped(value)
     return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+
+
+def escaped(text: str) -> str:
+    """With its control characters spelt out, so that a terminal obeys none."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def own_command() -> str:

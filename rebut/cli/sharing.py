@@ -28,7 +28,7 @@ def export(
     if as_json:
         print(done.model_dump_json())
         return
-    print(_plain(f"Release {done.version} is in {done.folder}"))
+    print(output.escaped(f"Release {done.version} is in {done.folder}"))
     output.print_table(
         ["config", "split", "rows", "files"],
         [[part.dataset, part.split or "", part.rows, len(part.files)] for part in done.splits],
@@ -62,8 +62,4 @@ def _show(report: Verification) -> None:
         affects = "; ".join(fault.affects[:_AFFECTED_SHOWN]) + (f"; and {more} more" if more > 0 else "")
         lines += ["", f"{fault.path}: {fault.problem}", f"  Affects: {affects}", f"  To mend: {fault.mend}"]
     lines += ["No fault was found."] if report.passed else []
-    print("\n".join(map(_plain, lines)))
-
-
-def _plain(text: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    print("\n".join(map(output.escaped, lines)))

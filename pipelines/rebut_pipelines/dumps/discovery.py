@@ -14,11 +14,12 @@ import pyarrow.fs as pafs
 from rebut_pipelines.dumps.containers import decompress
 from rebut_pipelines.dumps.lines import split_lines
 from rebut_pipelines.dumps.parsing import Malformed, parse
-from rebut_pipelines.dumps.sources import is_http, open_source, reading, stat
+from rebut_pipelines.dumps.sources import open_source, reading, stat
 from rebut_schemas import layout
 from rebut_schemas.errors import DamagedDumpError, DumpError, InputError
 from rebut_schemas.manifests import DumpFile, Kind
 from rebut_schemas.store import cause_of, filesystem_of, is_utf8, resolve
+from rebut_schemas.web import is_http
 
 log = logging.getLogger("rebut")
 

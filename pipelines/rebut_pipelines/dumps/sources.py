@@ -14,6 +14,7 @@ import urllib3
 from rebut_schemas.errors import InputError
 from rebut_schemas.manifests import DumpFile
 from rebut_schemas.store import cause_of, filesystem_of
+from rebut_schemas.web import is_http
 
 _READ_SIZE = 1 << 20
 _MOST_UNHASHED = 16
@@ -21,10 +22,6 @@ _MOST_UNHASHED = 16
 
 class _Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
-
-
-def is_http(location: str) -> bool:
-    return location.startswith(("http://", "https://"))
 
 
 @contextmanager

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Self
 
 from rebut_pipelines.dumps.discovery import STILL_ARRIVING, files_below
-from rebut_pipelines.dumps.sources import is_http, reading, stat
+from rebut_pipelines.dumps.sources import reading, stat
 from rebut_pipelines.extract.catalog import Catalog
 from rebut_schemas import layout
 from rebut_schemas.errors import InputError
 from rebut_schemas.manifests import DumpFile, Kind
 from rebut_schemas.store import Store, resolve
+from rebut_schemas.web import is_http
 
 # Only here does a name count: opening every file to learn its month would cost too much at each look.
 _MONTHLY = re.compile(

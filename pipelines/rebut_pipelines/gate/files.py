@@ -50,7 +50,7 @@ def _read(store: Store, shard: Shard, columns: list[str]) -> pa.Table:
 
 def _schema(store: Store, name: str, dataset: Dataset, is_due: Callable[[Shard], bool]) -> Check:
     due = list(filter(is_due, dataset.shards))
-    faults = [fault for shard in due if (fault := _fault(store, name, shard))]
+    faults = [fault for shard in due if (fault := shard_fault(store, name, shard))]
     for split, rows in [(None, dataset.rows), *dataset.splits.items()]:
         held = sum(shard.rows for shard in dataset.shards if split in (None, shard.split))
         if held != rows:
@@ -59,7 +59,7 @@ def _schema(store: Store, name: str, dataset: Dataset, is_due: Callable[[Shard],
     return _none_of(f"{name}_schema", len(faults), f"{name} is not sound: {faults[0]}." if faults else reason)
 
 
-def _fault(store: Store, name: str, shard: Shard) -> str | None:
+def shard_fault(store: Store, name: str, shard: Shard) -> str | None:
     path = f"{layout.RELEASES}/{shard.path}"
     try:
         rows = open_shard(store, shard).read()

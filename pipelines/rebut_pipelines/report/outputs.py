@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from rebut_pipelines.release.reading import read_release
+from rebut_pipelines.release.withdrawals import standing_version
 from rebut_pipelines.report.samples import Row, sample_pairs, sample_threads
 from rebut_schemas.argument_results import Argument
 from rebut_schemas.claim_results import Claim
@@ -54,7 +55,7 @@ def write_outputs(store: Store, model: ModelVersion, generators: Generators | No
     if generators is None:
         return Outputs(note="they were not asked for")
     try:
-        release = read_release(store, model.data.release)
+        release = read_release(store, standing_version(store, model.data.release))
         with _without_warnings():
             if model.kind == "claims":
                 rows = _claims(store, release, generators.claims(model.version), seed)

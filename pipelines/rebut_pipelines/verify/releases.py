@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from rebut_pipelines.cmv.background import background_path
-from rebut_pipelines.gate.files import _fault, check_files
+from rebut_pipelines.gate.files import check_files, shard_fault
 from rebut_pipelines.verify.findings import RESTORE, Findings, restore_or
 from rebut_schemas import layout
 from rebut_schemas.errors import StoreError
@@ -77,7 +77,7 @@ class ReleaseChecks:
         shard = dataset.shards[at]
         if shard.split not in (SPLITS if f"{name}_all" in DATASETS else [None]):
             return f"the manifest gives it the split {shard.split!a}"
-        fault = _fault(self.shards, name, shard)
+        fault = shard_fault(self.shards, name, shard)
         return "it is missing" if fault and _is_missing(fault) else fault
 
     def _gate_failures(self, release: Release, name: str) -> list[str]:
