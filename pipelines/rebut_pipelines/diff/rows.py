@@ -121,10 +121,9 @@ def _compare_corpus(before: _Side, after: _Side, examples: int | None) -> Corpus
         come.append(only_new)
         tally.add_moves(old, new)
         differing = _differing_columns(old, new)
-        at = pa.array(list(differing), pa.int64())
-        tally.add(
-            "changed", *(c.take(at) for c in (old["id"], old["split"], new["split"])), differing.values()
-        )
+        changed = old.select(_NO_FATES.column_names).append_column("after", new["split"])
+        ids, left, entered = changed.take(pa.array(list(differing), pa.int64())).columns
+        tally.add("changed", ids, left, entered, differing.values())
 
     # A row that left one month and entered another has had its time corrected.
     old, new, removed, added = _match(pa.concat_tables(gone), pa.concat_tables(come))

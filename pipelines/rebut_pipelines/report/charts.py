@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from rebut_schemas.models import History
 
 _MOST_LABELS = 4
+_LONGEST_GAP = 6
 
 
 @dataclass(frozen=True)
@@ -32,18 +34,28 @@ class Chart:
     lines: Sequence[tuple[str, str]] = ()
     """Each one's name, and its points as SVG has them."""
     marker: Tick | None = None
+    breaks: Sequence[Tick] = ()
 
 
 def by_month(counts: dict[str, tuple[int, int]]) -> Chart:
-    """`counts` has the rows found and kept, for every month in order."""
-    titles = [f"{month}: {kept:,} kept of {found:,}" for month, (found, kept) in counts.items()]
-    columns, up = _columns(list(counts.values()), titles)
-    every = math.ceil(len(counts) / _MOST_LABELS)
-    across = [Tick(100 * (at + 0.5) / len(counts), month) for at, month in enumerate(counts)]
-    return Chart(across[every // 2 :: every], up, columns)
+    """`counts` has the rows found and kept, for every month in order. A long gap becomes a break."""
+    slots: list[list[str]] = []
+    for has_rows, run in groupby(counts, lambda month: counts[month][0] > 0):
+        months = list(run)
+        slots += [[month] for month in months] if has_rows or len(months) <= _LONGEST_GAP else [months]
+    values = [counts[slot[0]] for slot in slots]
+    titles = [
+        f"{slot[0]}: {kept:,} kept of {found:,}" for slot, (found, kept) in zip(slots, values, strict=True)
+    ]
+    columns, up = _columns(values, titles)
+    middles = [(100 * (at + 0.5) / len(slots), slot) for at, slot in enumerate(slots)]
+    across = [Tick(x, slot[0]) for x, slot in middles if len(slot) == 1]
+    breaks = [Tick(x, f"none from {slot[0]} to {slot[-1]}") for x, slot in middles if len(slot) > 1]
+    every = math.ceil(len(slots) / _MOST_LABELS)
+    return Chart(across[every // 2 :: every], up, columns, breaks=breaks)
 
 
-def histogram(counts: Sequence[tuple[int, int]], threshold: float | None) -> Chart:
+def histogram(counts: Sequence[Sequence[int]], threshold: float | None) -> Chart:
     """`counts` has the rows scored and kept, in equal bins from 0 to 1."""
     titles = [
         f"{at / len(counts):.2f} to {(at + 1) / len(counts):.2f}: {kept:,} kept of {scored:,}"
@@ -86,7 +98,7 @@ def learning_curve(history: History) -> Chart | None:
     )
 
 
-def _columns(counts: Sequence[tuple[int, int]], titles: list[str]) -> tuple[list[Column], list[Tick]]:
+def _columns(counts: Sequence[Sequence[int]], titles: list[str]) -> tuple[list[Column], list[Tick]]:
     most = max(1, *(whole for whole, _ in counts))
     step = next(
         step for power in range(20) for unit in (1, 2, 5) if (step := unit * 10**power) * _MOST_LABELS >= most

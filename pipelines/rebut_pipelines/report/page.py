@@ -34,10 +34,10 @@ def build_page(
     notes = list(release.notes)
     threads = samples.sample_threads(store, release, THREADS, seed)
     retrievals = _if_readable("evidence", lambda: all_retrievals(store), notes) or []
-    retrieval = ([r for r in retrievals if r.release == release.version] or retrievals or [None])[-1]
-    evidence = retrieval and _if_readable(
-        "evidence", lambda: samples.evidence_of(store, retrieval, threads), notes
-    )
+    fitting = [each for each in retrievals if each.release == release.version] or retrievals
+    retrieval, evidence = fitting[-1] if fitting else None, None
+    if retrieval:
+        evidence = _if_readable("evidence", lambda: samples.evidence_of(store, retrieval, threads), notes)
     models = _if_readable("models", lambda: all_models(store), notes) or []
     outputs = {
         kind.kind: write_outputs(store, model, generators, seed)

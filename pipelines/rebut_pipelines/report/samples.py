@@ -51,7 +51,7 @@ def evidence_of(store: Store, retrieval: Retrieval, threads: Sequence[Row]) -> d
     """By thread id."""
     names = pa.array([thread["thread_id"] for thread in threads], pa.string())
     months = {thread["month"] for thread in threads}
-    found = {}
+    found: dict[str, Row] = {}
     for shard in (
         shard for each in retrieval.months if each.month in months for shard in each.shards[SYSTEM]
     ):
