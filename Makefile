@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
 .PHONY: demo airflow test quick lint format reference constraints
 
@@ -12,10 +13,10 @@ airflow: .venv/.all  ## A local Airflow on the sample, until Ctrl-C
 
 test: .venv/.dev  ## Every test. Those that need a server or real data skip where it is missing.
 	$(BIN)/rebut fetch
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
 
 quick: .venv/.dev  ## The tests that start no server or worker process
-	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
+	$(PYTEST) -m "not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

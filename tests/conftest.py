@@ -10,6 +10,13 @@ settings.load_profile("seeded")
 # Before anything runs, so that no test touches the user's own key or store.
 os.environ["REBUT_AUTHOR_KEY"] = "the tests' key"
 os.environ.pop("REBUT_STORE", None)
+# Tests run side by side, and torch's threads would fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest file first, so that it does not end the run alone."""
+    items.sort(key=lambda item: item.path.name != "test_scheduler.py")
 
 
 @pytest.hookimpl(wrapper=True)

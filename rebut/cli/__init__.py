@@ -26,6 +26,7 @@ from rebut.cli import (
     store,
     train,
 )
+from rebut.cli.output import escaped
 from rebut_schemas.errors import RebutError
 
 app = typer.Typer(
@@ -75,7 +76,7 @@ def _options(
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        return prefix + super().format(record)
+        return prefix + "\n".join(map(escaped, super().format(record).split("\n")))
 
 
 def main() -> None:

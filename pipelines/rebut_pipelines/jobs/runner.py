@@ -94,6 +94,10 @@ def _run_here(stage: str, lanes: list[Lane]) -> None:
         run_pipeline(stage, lanes, [f"--runner={_LOCAL}"])
     except errors.RebutError as error:
         raise type(error)(_without_beam_suffix(str(error))) from None
+    except RuntimeError as error:  # Beam wraps an interruption that comes within a task
+        if str(error).startswith("KeyboardInterrupt"):
+            raise KeyboardInterrupt from None
+        raise
     finally:
         beam_log.setLevel(level)
 
