@@ -22,39 +22,42 @@ from rebut.cli import (
     models,
     ratings,
     retrieval,
+    settings,
     sharing,
-    store,
+    status,
     train,
 )
 from rebut.cli.output import escaped
 from rebut_schemas.errors import RebutError
 
 app = typer.Typer(
-    help="Turn raw Reddit dumps into versioned argument corpora. Start with `rebut demo`.",
+    help="Turn raw Reddit dumps into versioned argument corpora, and train generators on them. "
+    "Start with `rebut demo`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (
-    demo.app,
-    corpus.app,
-    gate.app,
-    evidence.app,
-    retrieval.app,
-    claims.app,
-    arguments.app,
-    models.app,
-    ratings.app,
-    store.app,
-    inspection.app,
-    sharing.app,
-    forgetting.app,
-):
-    app.add_typer(commands)
-app.add_typer(train.app, name="train")
-app.add_typer(evaluate.app, name="evaluate")
+_HEADINGS = {
+    "Get started": (demo, settings),
+    "Build corpora": (corpus, gate, evidence, retrieval),
+    "Inspect and share releases": (status, inspection, sharing),
+    "Train and use models": (train, evaluate, claims, arguments, models, ratings),
+    "Delete from a store": (forgetting,),
+}
+
+
+def _add_commands(commands: typer.Typer, heading: str) -> None:
+    if not commands.info.name:  # Typer gives a heading to a named group, but not to commands that it merges
+        for command in commands.registered_commands:
+            command.rich_help_panel = heading
+    app.add_typer(commands, rich_help_panel=heading)
+
+
+for _heading, _modules in _HEADINGS.items():
+    for _module in _modules:
+        _add_commands(_module.app, _heading)
 
 
 def _print_version(asked: bool) -> None:

@@ -6,12 +6,11 @@ import typer
 
 import rebut
 from rebut.cli import output
-from rebut.cli.options import Config, Json, Set, Store, Workers, read_settings
+from rebut.cli.options import BEAM_EPILOG, Config, Json, Set, Store, Workers, read_settings
 
 app = typer.Typer()
 
-_BEAM = "Arguments after `--` go to Beam."
-Dumps = Annotated[list[str], typer.Argument(metavar="DUMP...", help="Files, folders, globs or URLs.")]
+Dumps = Annotated[list[str], typer.Argument(metavar="DUMP", help="Files, folders, globs or URLs.")]
 Checksums = Annotated[
     str | None,
     typer.Option("--checksums", help="A sha256sum file to verify the dumps against as they are read."),
@@ -32,7 +31,7 @@ OverrideGate = Annotated[
 ]
 
 
-@app.command(epilog=_BEAM)
+@app.command(epilog=BEAM_EPILOG)
 def build(
     context: typer.Context,
     dumps: Dumps,
@@ -62,7 +61,7 @@ def build(
     output.show_release(published, as_json)
 
 
-@app.command(epilog=_BEAM)
+@app.command(epilog=BEAM_EPILOG)
 def extract(
     context: typer.Context,
     dumps: Dumps,
@@ -81,7 +80,7 @@ def extract(
     output.show_extraction(extraction, as_json)
 
 
-@app.command(epilog=_BEAM)
+@app.command(epilog=BEAM_EPILOG)
 def annotate(
     context: typer.Context,
     store: Store = None,
@@ -103,7 +102,7 @@ def annotate(
     output.show_annotations(done, as_json)
 
 
-@app.command(epilog=_BEAM)
+@app.command(epilog=BEAM_EPILOG)
 def release(
     context: typer.Context,
     store: Store = None,
@@ -127,12 +126,10 @@ def release(
     output.show_release(published, as_json)
 
 
-@app.command(epilog=_BEAM)
+@app.command(epilog=BEAM_EPILOG)
 def remove(
     context: typer.Context,
-    dumps: Annotated[
-        list[str], typer.Argument(metavar="DUMP...", help="Paths, file names or SHA-256 hashes.")
-    ],
+    dumps: Annotated[list[str], typer.Argument(metavar="DUMP", help="Paths, file names or SHA-256 hashes.")],
     store: Store = None,
     config: Config = None,
     assignments: Set = None,

@@ -2,4 +2,6 @@
 
 import typer
 
-app = typer.Typer(help="Score a generator, and print its paper's table.", no_args_is_help=True)
+app = typer.Typer(
+    name="evaluate", help="Score a generator, and print its paper's table.", no_args_is_help=True
+)

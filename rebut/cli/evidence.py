@@ -2,14 +2,14 @@
 
 import json
 import logging
-import sys
 import textwrap
 from typing import Annotated
 
 import typer
 
 from rebut import evidence
-from rebut.cli.options import Config, Json, Set, Store, Workers, read_settings
+from rebut.cli.answering import print_text, printable
+from rebut.cli.options import BEAM_EPILOG, Config, Json, Set, Store, Workers, read_settings
 from rebut.cli.output import Cell, print_table
 from rebut_schemas.evidence import Hit, IndexManifest
 
@@ -17,12 +17,12 @@ app = typer.Typer()
 log = logging.getLogger("rebut")
 
 
-@app.command(epilog="Arguments after `--` go to Beam.")
+@app.command(epilog=BEAM_EPILOG)
 def index(
     context: typer.Context,
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="SOURCE...", help="Files, folders, globs or URLs, optionally as NAME=PATH."),
+        typer.Argument(metavar="SOURCE", help="Files, folders, globs or URLs, optionally as NAME=PATH."),
     ] = None,
     remove: Annotated[
         list[str] | None,
@@ -83,9 +83,7 @@ def show_index(manifest: IndexManifest) -> None:
 
 
 def show_hits(hits: list[Hit]) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
     for rank, hit in enumerate(hits, 1):
         lines = [f"{rank}. {hit.title or '(no title)'} [{hit.source}, {hit.score:.1f}]"]
         lines += [f"   {line}" for line in (*filter(None, [hit.url]), *textwrap.wrap(hit.text, 100))]
-        text = "".join("".join(filter(str.isprintable, line)) + "\n" for line in lines)
-        print(text.encode(encoding, "replace").decode(encoding))
+        print_text("\n".join(map(printable, lines)) + "\n")

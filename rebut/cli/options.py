@@ -7,6 +7,8 @@ import typer
 
 from rebut_schemas.settings import Settings, load_settings, parse_assignments
 
+BEAM_EPILOG = "Arguments after `--` go to Beam."
+
 Store = Annotated[
     str | None,
     typer.Option(

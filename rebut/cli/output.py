@@ -90,7 +90,7 @@ def show_annotations(done: AllAnnotations, as_json: bool) -> None:
 
 def show_release(release: Release, as_json: bool) -> None:
     for note in release.notes:
-        log.warning("%s", _cell(note))
+        log.warning("%s", escaped(note))
     if as_json:
         print(release.model_dump_json())
         return
@@ -98,9 +98,9 @@ def show_release(release: Release, as_json: bool) -> None:
     if release.gate and release.gate.passed:
         print("The quality gate passed it.")
     elif release.gate:
-        print(f"The quality gate was overridden: {_cell(release.gate.override or '')}")
+        print(f"The quality gate was overridden: {escaped(release.gate.override or '')}")
         for check in release.gate.failed:
-            print(f"  {_cell(check.reason)}")
+            print(f"  {escaped(check.reason)}")
     for name, kept in release.datasets.items():
         everything = release.datasets.get(f"{name}_all")
         if everything and everything.rows:

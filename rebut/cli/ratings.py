@@ -15,9 +15,7 @@ app = typer.Typer()
 
 @app.command()
 def ratings(
-    sheets: Annotated[
-        list[Path], typer.Argument(metavar="SHEET...", help="Filled sheets, one for each rater.")
-    ],
+    sheets: Annotated[list[Path], typer.Argument(metavar="SHEET", help="Filled sheets, one for each rater.")],
     key: Annotated[Path, typer.Option("--key", help="The `.key.json` file written beside the sheet.")],
     as_json: Json = False,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rebut import retrieval
-from rebut.cli.options import Config, Json, Set, Store, Workers, read_settings
+from rebut.cli.options import BEAM_EPILOG, Config, Json, Set, Store, Workers, read_settings
 from rebut.cli.output import Cell, print_table
 from rebut_schemas.retrieval import ORACLE, SYSTEM, Fallback, Retrieval, Tally
 
@@ -15,7 +15,7 @@ log = logging.getLogger("rebut")
 app = typer.Typer()
 
 
-@app.command(epilog="Arguments after `--` go to Beam.")
+@app.command(epilog=BEAM_EPILOG)
 def retrieve(
     context: typer.Context,
     store: Store = None,

@@ -1,17 +1,22 @@
-"""A store's status as people read it. Long lists are summed up, or cut to their newest rows."""
+"""The command that shows a store. Long lists are summed up, or cut to their newest rows."""
 
 import os
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
+import typer
+
+import rebut
 from rebut.cli.answering import print_text, printable
+from rebut.cli.options import Json, Store
 from rebut.cli.output import Cell, month_spans, print_table, show_models
 
 if TYPE_CHECKING:
     from rebut_pipelines.extract.inventory import DumpStatus
     from rebut_pipelines.status import Status
 
+app = typer.Typer()
 T = TypeVar("T")
 
 _MOST_DUMPS, _MOST_VERSIONS, _WIDEST_SPANS = 24, 8, 40
@@ -22,6 +27,18 @@ _STATES = {
     (False, True): "gone or changed, but still needed",
     (False, False): "gone or changed",
 }
+
+
+@app.command()
+def status(
+    everything: Annotated[
+        bool, typer.Option("--all", help="List every dump and version, however many.")
+    ] = False,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Show a store's months, gaps, releases, evidence and models, and which dumps may be deleted."""
+    show_status(rebut.status(store=store), as_json, everything)
 
 
 def show_status(status: "Status", as_json: bool, everything: bool = False) -> None:

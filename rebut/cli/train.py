@@ -12,7 +12,7 @@ from rebut.cli import output
 from rebut.cli.options import Config, Json, Preset, Set, read_settings
 from rebut_schemas.settings import check_preset
 
-app = typer.Typer(help="Train a model.", no_args_is_help=True)
+app = typer.Typer(name="train", help="Train a generator, or the contrast classifier.", no_args_is_help=True)
 
 
 @app.command()

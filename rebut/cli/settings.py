@@ -1,28 +1,14 @@
-"""The commands that show a store and the settings, or fetch what they need."""
+"""The commands that list the settings, and fetch the resources that they name."""
 
 import json
-from typing import Annotated
 
 import typer
 
 import rebut
-from rebut.cli.options import Config, Json, Preset, Set, Store, read_settings
-from rebut.cli.status import show_status
+from rebut.cli.options import Config, Json, Preset, Set, read_settings
 from rebut_schemas.settings import declared_settings
 
 app = typer.Typer()
-
-
-@app.command()
-def status(
-    everything: Annotated[
-        bool, typer.Option("--all", help="List every dump and version, however many.")
-    ] = False,
-    store: Store = None,
-    as_json: Json = False,
-) -> None:
-    """Show a store's months, gaps, releases, evidence and models, and which dumps may be deleted."""
-    show_status(rebut.status(store=store), as_json, everything)
 
 
 @app.command()
