@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 from pydantic_core import to_jsonable_python
 
@@ -10,3 +11,8 @@ def key_of(*inputs: object) -> str:
     """A short, stable name for JSON-like values and pydantic models."""
     text = json.dumps(to_jsonable_python(inputs), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def is_version(name: str) -> bool:
+    """Whether `key_of` could have made it. No other name may become part of a path."""
+    return bool(re.fullmatch(r"[0-9a-f]{16}", name))

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-import re
 from contextlib import suppress
 from typing import TypeVar, get_args
 
+from rebut_pipelines.release.shelf import versions_in
 from rebut_schemas import layout
 from rebut_schemas.errors import SettingsError, StoreError
+from rebut_schemas.keys import is_version as is_version
 from rebut_schemas.models import MODEL_FORMAT_VERSION, ModelKind, Models, ModelVersion, Promotions
 from rebut_schemas.store import Store
 
@@ -18,8 +19,6 @@ KINDS: tuple[ModelKind, ...] = get_args(ModelKind)
 WEIGHTS = "weights.safetensors"
 SEEN = "seen.parquet"
 CARD = "README.md"
-
-_VERSION = re.compile(r"[0-9a-f]{16}")
 
 
 def as_kind(name: str) -> ModelKind:
@@ -52,10 +51,6 @@ def log_folder(kind: ModelKind, version: str) -> str:
 def read_promotions(store: Store, kind: ModelKind) -> Promotions:
     path = promotions_path(kind)
     return _read(store, path, Promotions) if store.exists(path) else Promotions()
-
-
-def is_version(name: str) -> bool:
-    return bool(_VERSION.fullmatch(name))
 
 
 def has_model(store: Store, kind: ModelKind, version: str) -> bool:
@@ -106,9 +101,7 @@ def read_file(store: Store, model: ModelVersion, name: str) -> bytes:
 
 
 def _versions(store: Store, kind: ModelKind) -> list[str]:
-    folder = f"{layout.MODELS}/{kind}"
-    names = (path.removeprefix(f"{folder}/").removesuffix(".json") for path in store.files(folder))
-    return [name for name in names if _VERSION.fullmatch(name)]
+    return versions_in(store, f"{layout.MODELS}/{kind}")
 
 
 def _read(store: Store, path: str, document: type[M]) -> M:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,20 +10,20 @@ from typing import Generic, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rebut_pipelines.release.withdrawals import refuse_withdrawn
+from rebut_pipelines.release.withdrawals import read_withdrawal, refuse_withdrawn
 from rebut_schemas.errors import StoreError
-from rebut_schemas.manifests import Manifest, Shard
+from rebut_schemas.keys import is_version
+from rebut_schemas.manifests import Release, Shard
+from rebut_schemas.retrieval import Retrieval
 from rebut_schemas.store import MissingError, Store
 
-M = TypeVar("M", bound=Manifest)
-
-_VERSION = re.compile(r"[0-9a-f]{16}")
+M = TypeVar("M", Release, Retrieval)
 
 
 def versions_in(store: Store, folder: str) -> list[str]:
     """Those that have a manifest there."""
     names = (path.removeprefix(f"{folder}/") for path in store.files(folder))
-    return [name[:-5] for name in names if name.endswith(".json") and _VERSION.fullmatch(name[:-5])]
+    return [name[:-5] for name in names if name.endswith(".json") and is_version(name[:-5])]
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Shelf(Generic[M]):
     def versions(self, store: Store) -> list[str]:
         return versions_in(store, self.folder)
 
-    def read(self, store: Store, version: str) -> M:
+    def read(self, store: Store, version: str = "latest") -> M:
         found = self.latest(store) if version == "latest" else version
         if found is None:
             if store.is_http:
@@ -52,14 +51,21 @@ class Shelf(Generic[M]):
                     f"give the URL of the folder that holds {self.folder}/"
                 )
             raise StoreError(f"{store.location} has no {self.when_empty}")
-        if version == "latest":  # a cache may hold one from before a withdrawal
-            refuse_withdrawn(store, found, self.folder, self.noun)
+        refuse_withdrawn(store, found, self.folder, self.noun)  # a cache may hold an old `latest`, too
+        return self._read(store, found, asked_for_latest=version == "latest")
+
+    def standing(self, store: Store) -> list[M]:
+        """Those that are not withdrawn, oldest first."""
+        names = (name for name in self.versions(store) if not read_withdrawal(store, name, self.folder))
+        return sorted((self._read(store, name) for name in names), key=lambda found: found.published)
+
+    def _read(self, store: Store, found: str, *, asked_for_latest: bool = False) -> M:
         path = f"{self.folder}/{found}.json"
         data = None
         with suppress(MissingError):
-            data = store.read_bytes(path) if _VERSION.fullmatch(found) else None
+            data = store.read_bytes(path) if is_version(found) else None
         if data is None:
-            hint = self._instead(store, asked_for_latest=version == "latest")
+            hint = self._instead(store, asked_for_latest=asked_for_latest)
             raise MissingError(f"{store.location} has no {self.noun} {found[:80]!r}; {hint}")
         with suppress(ValueError, TypeError, KeyError):  # damage is reported by the full reading below
             if json.loads(data)["format_version"] > self.format_version:

@@ -1,14 +1,12 @@
 """Versions that held forgotten text. Each leaves a note at a known path, so a reader need list nothing."""
 
-import re
 from datetime import UTC, datetime
 
 from rebut_schemas import layout
 from rebut_schemas.errors import StoreError
 from rebut_schemas.forgetting import Withdrawal
+from rebut_schemas.keys import is_version
 from rebut_schemas.store import Store
-
-_VERSION = re.compile(r"[0-9a-f]{16}")
 
 
 def all_withdrawals(store: Store, folder: str = layout.RELEASES) -> list[Withdrawal]:
@@ -21,7 +19,7 @@ def all_withdrawals(store: Store, folder: str = layout.RELEASES) -> list[Withdra
 
 def read_withdrawal(store: Store, version: str, folder: str = layout.RELEASES) -> Withdrawal | None:
     path = _path(folder, version)
-    return store.read(path, Withdrawal) if _VERSION.fullmatch(version) and store.exists(path) else None
+    return store.read(path, Withdrawal) if is_version(version) and store.exists(path) else None
 
 
 def standing_version(store: Store, version: str, folder: str = layout.RELEASES) -> str:
