@@ -72,6 +72,13 @@ class WriteMonth(ABC):
         return rows.drop_columns("dropped").append_column("dropped", reasons).append_column("split", splits)
 
 
+def write_shard(store: Store, folder: str, rows: pa.Table, month: str, split: str | None) -> Shard:
+    """`folder` is that of releases or of retrievals."""
+    path, sha256, size = store.add_parquet(f"{folder}/shards", rows)
+    path = path.removeprefix(f"{folder}/")
+    return Shard(path=path, sha256=sha256, size=size, rows=len(rows), month=month, split=split)
+
+
 class ShardWriter:
     def __init__(self, store: Store, dataset: str, month: str, split: str | None) -> None:
         self._store, self._schema, self._month, self._split = store, DATASETS[dataset], month, split
@@ -95,9 +102,5 @@ class ShardWriter:
         if not self._waiting:
             return
         rows = pa.concat_tables(self._waiting).combine_chunks()
-        path, sha256, size = self._store.add_parquet(layout.SHARDS, rows)
-        path = path.removeprefix(f"{layout.RELEASES}/")
-        self._shards.append(
-            Shard(path=path, sha256=sha256, size=size, rows=len(rows), month=self._month, split=self._split)
-        )
+        self._shards.append(write_shard(self._store, layout.RELEASES, rows, self._month, self._split))
         self._waiting, self._bytes = [], 0

@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from rebut_models.text.tokens import tokenize
 from rebut_pipelines.jobs.lanes import Progress
+from rebut_pipelines.release.shards import write_shard
 from rebut_pipelines.retrieval.rows import Known, Row, evidence_key, read_pairs
 from rebut_schemas import layout
 from rebut_schemas.manifests import Shard
-from rebut_schemas.retrieval import PENDING, RETRIEVED_DATASETS, SHARDS, SYSTEM, RetrievedMonth, Tally
+from rebut_schemas.retrieval import PENDING, RETRIEVED_DATASETS, SYSTEM, RetrievedMonth, Tally
 from rebut_schemas.store import Store
 
 _SHARD_ROWS = 4_000  # about 50 MB in memory
@@ -39,11 +40,7 @@ class WriteEvidence:
         for dataset in RETRIEVED_DATASETS:
             for rows in self._batches(store, dataset):
                 table, split = self._join(store, dataset, rows), rows[0]["split"]
-                path, sha256, size = store.add_parquet(SHARDS, table)
-                path = path.removeprefix(f"{layout.RETRIEVED}/")
-                shards[dataset].append(
-                    Shard(path=path, sha256=sha256, size=size, rows=len(table), month=month, split=split)
-                )
+                shards[dataset].append(write_shard(store, layout.RETRIEVED, table, month, split))
                 tallies[dataset][split] = tallies[dataset].get(split, Tally()) + tally_of(table)
         store.write(self.path, RetrievedMonth(month=month, key=self.key, shards=shards, tallies=tallies))
 
