@@ -1,12 +1,11 @@
-"""Arrow schemas. Each field carries its own description, from which the reference page is made."""
+"""The Arrow schemas of raw records and FTFY pairs, and the datasets of a release."""
 
 from enum import StrEnum
 
 import pyarrow as pa
 
 from rebut_schemas.cmv import CMV, CMV_ALL
-from rebut_schemas.fields import field as field
-from rebut_schemas.fields import list_of as list_of
+from rebut_schemas.fields import field, list_of
 
 SCHEMA_VERSION = 1
 SPLITS = ("train", "validation", "test")

@@ -1,6 +1,7 @@
 """The shipped classifier, with the real encoder."""
 
 import json
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -68,7 +69,7 @@ def test_the_shipped_files_are_what_save_writes(shipped, tmp_path):
 
 
 def test_the_version_follows_the_judgements(shipped):
-    assert Classifier.from_json(shipped.to_json()).version == shipped.version
+    assert Classifier.model_validate_json(shipped.to_json()).version == shipped.version
     assert shipped.model_copy(update={"intercept": 0.0}).version != shipped.version
     assert shipped.model_copy(update={"threshold": 0.99}).version != shipped.version
 
@@ -82,7 +83,7 @@ def test_loading_imports_nothing_heavy():
 def test_a_local_copy_of_the_encoder_serves_and_travels_to_workers(shipped, pairs, tmp_path):
     for path in locate_encoder(shipped.resource.source).files:
         (tmp_path / path.name).symlink_to(path)
-    local = Classifier.from_json(Classifier.load(encoder=str(tmp_path)).to_json())
+    local = pickle.loads(pickle.dumps(Classifier.load(encoder=str(tmp_path))))
     assert local.source == str(tmp_path)
     assert (local.version, local.resources) == (shipped.version, shipped.resources)
     assert local.probabilities(pairs) == shipped.probabilities(pairs)
@@ -109,7 +110,7 @@ def test_what_is_no_classifier_is_refused(shipped, pairs, tmp_path):
     fields = json.loads(shipped.to_json())
     del fields["weights"]["question"]
     with pytest.raises(InputError, match="train it again"):
-        Classifier.from_json(json.dumps(fields)).probabilities(pairs)
+        Classifier.model_validate_json(json.dumps(fields)).probabilities(pairs)
 
 
 def test_saving_spares_a_readme_that_is_no_model_card(shipped, tmp_path):

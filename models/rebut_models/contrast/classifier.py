@@ -64,16 +64,8 @@ class Classifier(BaseModel):
                 raise SettingsError(f"this classifier uses {setting}, not {unused}")
         return classifier.model_copy(update={"source": source}) if source else classifier
 
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        """The inverse of `to_json`."""
-        try:
-            return cls.model_validate_json(text)
-        except ValidationError as error:
-            raise InputError(f"the text {_problem(error)}") from error
-
     def to_json(self) -> str:
-        """All that a worker needs. A field a line, which keeps the weights out of the way."""
+        """A field a line, which keeps the weights out of the way."""
         fields = self.model_dump(mode="json", exclude_none=True)
         return "{\n" + ",\n".join(f' "{key}": {json.dumps(value)}' for key, value in fields.items()) + "\n}\n"
 

@@ -29,9 +29,8 @@ _AS_OBJECT = re.compile(
     re.IGNORECASE,
 )
 _AS_SUBJECT = re.compile(r"[\"'”’]? (?:means|meant|stands|is|was)\b")
-_REPORT = re.compile(
-    r"(?!.*here\b).*\b(?:i|just)\b", re.IGNORECASE
-)  # but "there, I fixed" presents a rewrite
+# "I fixed it" is a report, but "there, I fixed it" presents a rewrite.
+_REPORT = re.compile(r"(?!.*here\b).*\b(?:i|just)\b", re.IGNORECASE)
 _WORD_BEFORE = re.compile(r"\w,? [\"'“‘]?$")
 _WORD_AFTER = re.compile(r"s?[\"'”’]?,? [a-z]")
 

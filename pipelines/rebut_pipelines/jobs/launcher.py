@@ -38,9 +38,8 @@ def main() -> None:
     """Reads the job from standard input, and writes `done` or a cause to the descriptor it is given."""
     stage, lanes, options, local, log_level = pickle.load(sys.stdin.buffer)
     logging.basicConfig(level=log_level, stream=os.fdopen(os.dup(2), "w"))
-    if (
-        local and log_level > logging.DEBUG
-    ):  # workers narrate their start-up on the standard error they inherit
+    # Workers narrate their start-up on the standard error that they inherit.
+    if local and log_level > logging.DEBUG:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     logging.disable(log_level - 1)  # Beam sets levels of its own
 
