@@ -78,7 +78,7 @@ def _load_tokenizer(path: Path) -> Any:
     """Without the file's padding and truncation. tokenizers 1.0 changed how; transformers needs 0.x."""
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(str(path))
+    tokenizer: Any = Tokenizer.from_file(str(path))
     if hasattr(tokenizer, "compile"):
         tokenizer.padding = tokenizer.truncation = None
         return tokenizer.compile()
