@@ -40,15 +40,18 @@ def evaluate_claims(
     sheet: Location | None = None,
     sheet_size: int = 100,
     sheet_seed: int = 0,
+    judge: bool = False,
 ) -> ClaimsEvaluation:
     """Score a model with and without constraints, beside a copy of the input.
 
     With `ablation`, score the paper's five variants of `settings` instead, training those that are missing.
     `references` is a file of further references, and `sheet` where to write a blind rating sheet.
+    `judge` adds what the models of the `judge` settings make of the claims.
     """
     if ablation and model != "promoted":
         raise SettingsError("an ablation scores its own five models, so it takes no model version")
-    if settings is not None and not ablation:
+    chosen = as_settings(settings)
+    if settings is not None and not ablation and not (judge and chosen.claims == type(chosen.claims)()):
         log.warning("settings are for the ablation; a model is scored with those that it was trained with")
     require_train_extra()
     from rebut_models.evaluation.sheet import Sheet
@@ -62,9 +65,10 @@ def evaluate_claims(
         sheet=Sheet(Path(sheet).expanduser(), sheet_size, sheet_seed)
         if sheet and is_first_process()
         else None,
+        judge=chosen.judge if judge else None,
     )
     if ablation:
-        return evaluation.ablate(request, as_settings(settings).claims)
+        return evaluation.ablate(request, chosen.claims)
     return evaluation.evaluate(request, model)
 
 

@@ -21,8 +21,9 @@ from rebut.cli.generators import (
 )
 from rebut.cli.options import Config, Json, Preset, Set, Store, read_settings
 from rebut.cli.output import Cell, print_table
+from rebut_models.pretrained.sources import name_of
 from rebut_models.training.extra import is_first_process
-from rebut_schemas.claim_results import Claim, ClaimsEvaluation, ReferenceScores
+from rebut_schemas.claim_results import Claim, ClaimsEvaluation, JudgedClaims, ReferenceScores
 from rebut_schemas.settings import check_preset
 
 app = typer.Typer()
@@ -38,7 +39,7 @@ def train_claims(
     assignments: Set = None,
     as_json: Json = False,
 ) -> None:
-    """Train the contrastive claim generator on a release's FTFY pairs. Presets: `tiny`, `paper`."""
+    """Train the claim generator on a release's FTFY pairs. Presets: `tiny`, `paper`, `pretrained`."""
     check_preset("claims", preset)
     settings = read_settings(config, assignments, preset)
     trained = claims.train_claims(store=store, release=release, settings=settings, promote=promote)
@@ -57,6 +58,9 @@ def evaluate_claims(
     ablation: Annotated[
         bool,
         typer.Option("--ablation", help="Score the paper's five models, training those that are missing."),
+    ] = False,
+    judge: Annotated[
+        bool, typer.Option("--judge", help="Add contradiction and fluency, as independent models see them.")
     ] = False,
     sheet: Sheet = None,
     sheet_size: SheetSize = 100,
@@ -80,6 +84,7 @@ def evaluate_claims(
         sheet=sheet,
         sheet_size=sheet_size,
         sheet_seed=sheet_seed,
+        judge=judge,
     )
     if not is_first_process():
         return
@@ -137,9 +142,20 @@ def show_table(result: ClaimsEvaluation) -> None:
     if further := [row.further for row in result.rows if row.further]:
         print(f"\nAgainst the further references: n = {further[0].n:,}")
         print_table(header, [[*name, *_figures(scores)] for name, scores in zip(names, further, strict=True)])
+    if result.judges and result.people:
+        judged = [(name, row.judged) for name, row in zip(names, result.rows, strict=True) if row.judged]
+        print(f"\nJudged by {' and '.join(printable(name_of(one)) for one in result.judges.values())}")
+        print_table(
+            [*header[:2], "% good", "% contradiction", "perplexity"],
+            [[*name, *_judgements(scores)] for name, scores in [*judged, (["People", ""], result.people)]],
+        )
     print("\nIn brackets: 95% intervals.")
     if any(row.novelty.p_value is not None for row in result.rows):
         print("Better than the baseline that decodes alike, by paired bootstrap: * p < 0.05, ** p < 0.005.")
+
+
+def _judgements(scores: JudgedClaims) -> list[str]:
+    return [starred(one) if one else "" for one in (scores.good, scores.contradiction, scores.perplexity)]
 
 
 def _figures(scores: ReferenceScores) -> list[str]:

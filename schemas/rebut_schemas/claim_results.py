@@ -11,7 +11,9 @@ class Claim(Frozen):
     """A generated claim."""
 
     text: str
-    score: float = Field(description="Its log-probability, scaled for length. Higher is better.")
+    score: float = Field(
+        description="Its log-probability, scaled for length or lowered by rankers. Higher is better."
+    )
     count: int = Field(description="Its new content words.")
 
 
@@ -24,6 +26,17 @@ class ReferenceScores(Frozen):
     edit_score: Estimate
 
 
+class JudgedClaims(Frozen):
+    """What independent models make of one system's claims."""
+
+    good: Estimate = Field(
+        description="The percentage that contradict their input, keep at least half of its words, and add a "
+        "content word and no negation."
+    )
+    contradiction: Estimate = Field(description="The percentage that contradict their input.")
+    perplexity: Estimate | None = Field(description="The claims' geometric mean. None if all are empty.")
+
+
 class ClaimsRow(Frozen):
     """One row of Table 4."""
 
@@ -33,6 +46,7 @@ class ClaimsRow(Frozen):
     novelty: Estimate
     reddit: ReferenceScores
     further: ReferenceScores | None = Field(description="Against the references from a file.")
+    judged: JudgedClaims | None = None
 
 
 class ClaimsEvaluation(Frozen):
@@ -45,3 +59,5 @@ class ClaimsEvaluation(Frozen):
     n: int
     left_out: int = Field(description="Pairs whose input is longer than a model reads.")
     rows: list[ClaimsRow]
+    judges: dict[str, str] | None = Field(default=None, description="The `nli` and `fluency` models, pinned.")
+    people: JudgedClaims | None = Field(default=None, description="The Reddit references, judged alike.")

@@ -42,7 +42,7 @@ class ClaimsSettings(GeneratorSettings):
     max_count: int = Field(
         default=5, ge=1, description="Decoding tries each number of new content words from 1 to this."
     )
-    beam_size: int = Field(default=10, ge=1, description="Beams for each count.")
+    beam_size: int = Field(default=10, ge=1, description="Beams for each count, or with a backbone in all.")
     constrained: bool = Field(
         default=True, description="Make each search write exactly its count of new content words."
     )
@@ -51,6 +51,27 @@ class ClaimsSettings(GeneratorSettings):
         ge=0,
         le=5,
         description="Claims are ranked by log-probability over length to this power. 0 favours short ones.",
+    )
+    invented_pairs: bool = Field(
+        default=True, description="A backbone also learns from rebut's invented, model-labelled pairs."
+    )
+    spans: int = Field(default=5, ge=1, description="The most spans of a claim that a backbone tries.")
+    span_weight: float = Field(
+        default=0.8,
+        ge=0,
+        description="How far a backbone prefers to replace an opinion word, and to keep what is talked about.",
+    )
+    contradiction_weight: float = Field(
+        default=3.0,
+        ge=0,
+        description="What the ranker's log-probability of a contradiction weighs against the backbone's.",
+    )
+    fluency_ranker: str | None = Field(
+        default=None,
+        description="A causal model, by name or folder, that also ranks a backbone's candidates.",
+    )
+    fluency_weight: float = Field(
+        default=0.3, ge=0, description="What the log-probability that a claim loses under that model weighs."
     )
 
 
@@ -72,6 +93,17 @@ PRESETS: dict[str, dict[str, object]] = {
         "learning_rate": 0.005,
         "batch_size": 16,
         "epochs": 30,
+    },
+    "pretrained": {
+        "backbone": "google/flan-t5-base",
+        "ranker": "cross-encoder/nli-deberta-v3-xsmall",
+        "categories": False,
+        "max_count": 3,
+        "max_tokens": 300,
+        "beam_size": 10,
+        "learning_rate": 0.0015,
+        "batch_size": 8,
+        "epochs": 1,
     },
 }
 

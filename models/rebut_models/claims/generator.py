@@ -44,9 +44,19 @@ class Claim:
     tokens: list[str]
     """In lower case, with edits applied and unknown words restored."""
     score: float
-    """The log-probability, over the length to the power `length_penalty`."""
+    """The log-probability over the length to the power `length_penalty`, or with a backbone the ranker's."""
     count: int
     """Its new content words."""
+
+
+def checked_tokens(text: str, most: int) -> list[Token]:
+    """The text's tokens. Raises InputError if there are none, or more than the model reads."""
+    tokens = [token for token, _ in zip(locate_tokens(text), range(most + 1), strict=False)]
+    if not tokens:
+        raise InputError("the text is empty")
+    if len(tokens) > most:
+        raise InputError(f"the text is too long: this model reads up to {most} tokens; give it one claim")
+    return tokens
 
 
 class ClaimGenerator:
@@ -135,14 +145,7 @@ class ClaimGenerator:
         return claims
 
     def check(self, text: str) -> list[Token]:
-        """The text's tokens. Raises InputError if there are none, or more than the model reads."""
-        most = self.settings.max_tokens
-        tokens = [token for token, _ in zip(locate_tokens(text), range(most + 1), strict=False)]
-        if not tokens:
-            raise InputError("the text is empty")
-        if len(tokens) > most:
-            raise InputError(f"the text is too long: this model reads up to {most} tokens; give it one claim")
-        return tokens
+        return checked_tokens(text, self.settings.max_tokens)
 
     def _example(self, source: list[str], rewrite: list[str], subreddit: str | None) -> dict[str, object]:
         target = target_of(source, rewrite, edits=self.settings.edits)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from rebut_models.evaluation.references import read_references
 from rebut_models.evaluation.sheet import Item, Sheet
 from rebut_pipelines.claims import training
+from rebut_pipelines.claims.judging import pin_judges, with_judgements
 from rebut_pipelines.claims.table import BASELINE, System, table_rows
 from rebut_pipelines.models.catalog import read_model
 from rebut_pipelines.models.overlap import refuse_trained_on
@@ -17,13 +18,15 @@ from rebut_pipelines.models.variants import refuse_train_split, train_variants, 
 from rebut_pipelines.release.reading import read_dataset, read_release
 from rebut_schemas.claim_results import ClaimsEvaluation
 from rebut_schemas.claims import VARIANTS, ClaimsSettings
-from rebut_schemas.errors import InputError
+from rebut_schemas.errors import InputError, SettingsError
 from rebut_schemas.store import Store
+from rebut_schemas.training import JudgeSettings
 
 log = logging.getLogger("rebut")
 
 ASPECTS = ("fluency", "coherence", "contrast")
 GOLD = "Gold"
+PRETRAINED = "Pretrained"
 # The systems of Table 5, as (name, constrained). Ten would make a sheet that nobody finishes.
 _RATED = {(BASELINE, False), (BASELINE, True), ("COUNT + SUB + COPY", True)}
 
@@ -35,6 +38,7 @@ class Request:
     split: str
     references: Path | None
     sheet: Sheet | None
+    judge: JudgeSettings | None = None
 
 
 @dataclass(frozen=True)
@@ -46,19 +50,25 @@ class _Pairs:
 
 def evaluate(request: Request, version: str) -> ClaimsEvaluation:
     model = read_model(request.store, "claims", version)
-    return _compare(request, _read_pairs(request), {variant_name(model, VARIANTS): model.version}, "auto")
+    name = PRETRAINED if model.settings.get("backbone") else variant_name(model, VARIANTS)
+    pairs = _read_pairs(request)
+    judges = pin_judges(request.judge, training.pins_in(model))
+    return _compare(request, pairs, {name: model.version}, "auto", judges)
 
 
 def ablate(request: Request, settings: ClaimsSettings) -> ClaimsEvaluation:
     """Table 4. A variant that the store has is not trained again, and none is promoted."""
+    if settings.backbone:
+        raise SettingsError("the ablation is of the paper's network, so it takes no claims.backbone")
     refuse_train_split(request.split)
     pairs = _read_pairs(request)  # first, so that a mistake costs no training
+    judges = pin_judges(request.judge, {})
     versions = train_variants(
         VARIANTS,
         settings,
         lambda variant: training.train(request.store, variant, pairs.release, promote=False),
     )
-    return _compare(request, pairs, versions, settings.device)
+    return _compare(request, pairs, versions, settings.device, judges)
 
 
 def _read_pairs(request: Request) -> _Pairs:
@@ -77,7 +87,9 @@ def _read_pairs(request: Request) -> _Pairs:
     return _Pairs(release, rows, further)
 
 
-def _compare(request: Request, pairs: _Pairs, versions: dict[str, str], device: str) -> ClaimsEvaluation:
+def _compare(
+    request: Request, pairs: _Pairs, versions: dict[str, str], device: str, judges: dict[str, str]
+) -> ClaimsEvaluation:
     generators = {}
     for name, version in versions.items():
         model, generators[name] = training.load(request.store, version, device)
@@ -105,7 +117,7 @@ def _compare(request: Request, pairs: _Pairs, versions: dict[str, str], device: 
     if request.sheet:
         rated = (s for s in systems if len(versions) == 1 or (s.name, s.constrained) in _RATED)
         _write_sheet(request.sheet, ids, inputs, gold, rated)
-    return ClaimsEvaluation(
+    result = ClaimsEvaluation(
         release=pairs.release,
         split=request.split,
         target=target,
@@ -113,6 +125,8 @@ def _compare(request: Request, pairs: _Pairs, versions: dict[str, str], device: 
         left_out=left_out,
         rows=table_rows(inputs, systems, [[text] for text in gold], further),
     )
+    outputs_by_row = [*(system.outputs for system in systems), inputs]
+    return with_judgements(result, judges, inputs, outputs_by_row, gold) if judges else result
 
 
 def _write_sheet(

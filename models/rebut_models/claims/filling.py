@@ -1,0 +1,172 @@
+"""One beam search over a claim's spans, counts and new words, so that promising spans get the beams.
+
+A beam's first token is its span and, with the counter, its second the number of new content words to write.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from rebut_models.claims.constraints import Constraints, Unconstrained
+from rebut_models.decoding.beam import Beams, State, beam_search
+from rebut_models.pretrained.backbone import Backbone, Ids
+
+_BRANCHES = 4  # of one beam in one step, so that no span takes them all
+_LOOKED_AT = 48
+_HOPELESS = 6.0  # so far below a finished claim, a beam costs steps and writes nonsense
+_OFF_COURSE = 4.0  # holds back a piece that needs another to be allowed
+
+ConstraintsOf = Callable[[int, int | None], Constraints | Unconstrained]
+"""From a span's place among the prompts, and the count if there is a counter."""
+
+
+class Fill(NamedTuple):
+    span: int
+    words: str
+    score: float
+
+
+class Pieces:
+    """The text that each id of a backbone adds, with its leading space. Empty for a special token."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        self._backbone, self._anchor = backbone, backbone.ids("a")
+        self._texts: dict[int, str] = {}
+
+    def __call__(self, ids: Ids) -> str:
+        return "".join(map(self._text, ids))
+
+    def _text(self, id_: int) -> str:
+        if id_ not in self._texts:
+            tokenizer = self._backbone.tokenizer
+            # Alone, a piece would lose its space. Some models have more outputs than pieces.
+            ids = [*self._anchor, id_] if id_ < len(tokenizer) else []
+            text = tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+            self._texts[id_] = "" if "\ufffd" in text else text.lstrip()[1:]
+        return self._texts[id_]
+
+
+class FillSearch:
+    """`counts` maps the id of each count to it, and is empty for a model with no counter."""
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        pieces: Pieces,
+        prompts: Sequence[Ids],
+        counts: dict[int, int],
+        constraints: ConstraintsOf,
+        most_pieces: int,
+    ) -> None:
+        self._backbone, self._pieces, self._prompts, self._counts = backbone, pieces, prompts, counts
+        self._constraints_of, self._most_pieces = constraints, most_pieces
+        self._first_span = backbone.end + 1  # no span's token may be taken for the end
+        self._preamble = 2 + bool(counts)
+        self._cache: Any = None
+        # transformers is renaming it, one model at a time.
+        is_renamed = "cache" in inspect.signature(backbone.network.forward).parameters
+        self._cache_name = "cache" if is_renamed else "past_key_values"
+        self._best_ended = -torch.inf
+
+    def run(self, priors: Sequence[float], beam_size: int) -> list[Fill]:
+        """The best first. `priors` are the scores that the spans start with."""
+        limits = torch.tensor([self._preamble + self._most_pieces], device=self._backbone.device)
+        (found,) = beam_search(
+            lambda beams: self._step(beams, priors),
+            {},
+            limits,
+            beam_size=beam_size,
+            start=0,
+            end=self._backbone.end,
+            masks=[self._mask],
+            rerank=self._hold_back,
+        )
+        return [
+            Fill(tokens[0] - self._first_span, self._pieces(tokens[self._preamble - 1 :]).strip(), score)
+            for tokens, score, ended in found
+            if ended
+        ]
+
+    def _step(self, beams: Beams, priors: Sequence[float]) -> tuple[Tensor, State]:
+        device, steps = beams.tokens.device, beams.tokens.shape[1]
+        if steps == 1:
+            return torch.tensor([[*[-torch.inf] * self._first_span, *priors]], device=device), {}
+        if steps == 2:
+            last, state = self._read(
+                [self._prompts[at - self._first_span] for at in beams.tokens[:, 1].tolist()]
+            )
+        else:
+            last, state = beams.tokens[:, -1:], dict(beams.state)
+            self._cache.reorder_cache(state["row"])
+            if not self._backbone.has_encoder:
+                state["real"] = torch.cat([state["real"], torch.ones_like(last)], dim=1)
+        if self._backbone.has_encoder:
+            inputs = {"decoder_input_ids": last, "encoder_outputs": (state["encoded"],)}
+        else:
+            places = (state["real"].cumsum(dim=1) - 1).relu()[:, -last.shape[1] :]
+            inputs = {"input_ids": last, "position_ids": places, "logits_to_keep": 1}
+        output = self._backbone.network(
+            **inputs, attention_mask=state["real"], **{self._cache_name: self._cache}, use_cache=True
+        )
+        self._cache = output[self._cache_name]
+        rows = torch.arange(len(last), device=device)
+        return output.logits[:, -1].float().log_softmax(dim=1), state | {"row": rows}
+
+    def _read(self, prompts: list[Ids]) -> tuple[Tensor, State]:
+        """The decoder's first input, and what it attends to."""
+        network, has_encoder = self._backbone.network, self._backbone.has_encoder
+        rows = [torch.tensor(prompt, device=self._backbone.device) for prompt in prompts]
+        padded = torch.nn.utils.rnn.pad_sequence(rows, True, -1, "right" if has_encoder else "left")
+        ids, real = padded.relu(), (padded >= 0).long()
+        if not has_encoder:
+            return ids, {"real": real}
+        encoded = network.get_encoder()(input_ids=ids, attention_mask=real).last_hidden_state
+        return network.prepare_decoder_input_ids_from_labels(labels=ids[:, :1]), {
+            "real": real,
+            "encoded": encoded,
+        }
+
+    def _mask(self, beams: Beams, scores: Tensor) -> None:
+        if beams.tokens.shape[1] == 1:
+            return
+        allowed = torch.zeros_like(scores, dtype=torch.bool)
+        for row, tokens in enumerate(beams.tokens.tolist()):
+            ids = [*self._counts] if len(tokens) < self._preamble else self._allowed(tokens, scores[row])
+            allowed[row, ids] = True
+        scores.masked_fill_(~allowed, -torch.inf)
+        totals = beams.scores[:, None] + scores
+        self._best_ended = max(self._best_ended, float(totals[:, self._backbone.end].max()))
+        scores.masked_fill_(totals < self._best_ended - _HOPELESS, -torch.inf)
+
+    def _allowed(self, tokens: list[int], scores: Tensor) -> list[int]:
+        constraints, written = self._progress(tokens)
+        ending = [self._backbone.end] * constraints.may_end(written)
+        room = self._most_pieces - len(tokens) + self._preamble
+        if not room:
+            return ending
+        fits = constraints.may_continue if room > 1 else constraints.may_end
+        # A search of one piece is the last resort, and looks through the whole vocabulary.
+        likeliest = scores.topk(_LOOKED_AT if self._most_pieces > 1 else len(scores)).indices.tolist()
+        fitting = (id_ for id_ in likeliest if (piece := self._pieces([id_])) and fits(written + piece))
+        return [*ending, *islice(fitting, _BRANCHES)]
+
+    def _hold_back(self, beams: Beams, candidates: Tensor, totals: Tensor) -> Tensor:
+        if beams.tokens.shape[1] < self._preamble:
+            return totals
+        keys, rows = totals.clone(), beams.tokens.tolist()
+        for row, column in totals.isfinite().nonzero().tolist():
+            constraints, written = self._progress(rows[row])
+            id_ = int(candidates[row, column])
+            if id_ != self._backbone.end and not constraints.on_course(written + self._pieces([id_])):
+                keys[row, column] -= _OFF_COURSE
+        return keys
+
+    def _progress(self, tokens: list[int]) -> tuple[Constraints | Unconstrained, str]:
+        count = self._counts[tokens[2]] if self._counts else None
+        return self._constraints_of(tokens[1] - self._first_span, count), self._pieces(
+            tokens[self._preamble :]
+        )
