@@ -8,6 +8,7 @@ import typer
 from rebut import counterarguments
 from rebut.cli import evaluate, train
 from rebut.cli.answering import answer_lines, given_text, print_json_list, print_text, printable
+from rebut.cli.argument_tables import show_table
 from rebut.cli.generators import (
     Model,
     Promote,
@@ -17,12 +18,10 @@ from rebut.cli.generators import (
     SheetSize,
     Split,
     show_trained,
-    starred,
 )
 from rebut.cli.options import Config, Json, Preset, Set, Store, read_settings
-from rebut.cli.output import Cell, print_table
 from rebut_models.training.extra import is_first_process
-from rebut_schemas.argument_results import Argument, ArgumentsEvaluation, ArgumentsRow, PlannerScores
+from rebut_schemas.argument_results import Argument, ArgumentSentence
 from rebut_schemas.settings import check_preset
 
 app = typer.Typer()
@@ -38,7 +37,10 @@ def train_arguments(
     assignments: Set = None,
     as_json: Json = False,
 ) -> None:
-    """Train the counter-argument generator on what `rebut retrieve` found. Presets: `tiny`, `paper`."""
+    """Train the counter-argument generator on what `rebut retrieve` found.
+
+    Presets: `tiny`, `paper`, `pretrained`.
+    """
     check_preset("arguments", preset)
     settings = read_settings(config, assignments, preset)
     trained = counterarguments.train_arguments(
@@ -50,12 +52,33 @@ def train_arguments(
 
 @evaluate.app.command("arguments")
 def evaluate_arguments(
-    model: Model = "promoted",
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model",
+            metavar="VERSION",
+            help="A model in place of the promoted one. Of several, the last is tested against the others.",
+        ),
+    ] = None,
     release: Release = "latest",
     split: Split = "test",
     ablation: Annotated[
         bool,
         typer.Option("--ablation", help="Score the paper's six models, training those that are missing."),
+    ] = False,
+    setup: Annotated[
+        str | None,
+        typer.Option(help="`system`, `oracle` or `both`. By default both, but a backbone's is the system's."),
+    ] = None,
+    max_threads: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Score only so many threads, drawn with a fixed seed."),
+    ] = None,
+    threads: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Test on these threads (JSON lines), not on a split.")
+    ] = None,
+    judge: Annotated[
+        bool, typer.Option("--judge", help="Have independent models judge stance and fluency.")
     ] = False,
     sheet: Sheet = None,
     sheet_size: SheetSize = 100,
@@ -70,7 +93,7 @@ def evaluate_arguments(
     check_preset("arguments", preset)
     result = counterarguments.evaluate_arguments(
         store=store,
-        model=model,
+        model=models or "promoted",
         release=release,
         split=split,
         ablation=ablation,
@@ -78,6 +101,10 @@ def evaluate_arguments(
         sheet=sheet,
         sheet_size=sheet_size,
         sheet_seed=sheet_seed,
+        setup=setup,
+        max_threads=max_threads,
+        threads=threads,
+        judge=judge,
     )
     if not is_first_process():
         return
@@ -122,7 +149,8 @@ def show_arguments(found: list[Argument]) -> None:
             lines.append("Plan")
             for number, sentence in enumerate(argument.sentences, 1):
                 phrases = "; ".join(sentence.keyphrases) or "no keyphrase"
-                lines += _wrap(f"{number}. {sentence.function}: {phrases}", 2) + _wrap(sentence.text, 5)
+                lines += _wrap(f"{number}. {sentence.function}: {phrases}", 2)
+                lines += _wrap(sentence.text + _citation(sentence, argument), 5)
             lines.append("")
     for argument in found[:1]:
         fallback = f" (fallback: {argument.fallback})" if argument.fallback else ""
@@ -133,61 +161,13 @@ def show_arguments(found: list[Argument]) -> None:
     print_text("\n".join(lines))
 
 
+def _citation(sentence: ArgumentSentence, argument: Argument) -> str:
+    if sentence.supported is None:
+        return ""
+    numbers = {passage.id: number for number, passage in enumerate(argument.passages, 1)}
+    return f" [passage {numbers[sentence.citation]}]" if sentence.citation else " [unsupported]"
+
+
 def _wrap(text: str, indent: int = 0) -> list[str]:
     lines = textwrap.wrap(text, 100, break_long_words=False, break_on_hyphens=False)
     return [" " * indent + printable(line) for line in lines]
-
-
-def show_table(result: ArgumentsEvaluation) -> None:
-    size = f"n = {result.n:,} arguments in {result.threads:,} threads"
-    print(f"Release {result.release}, {result.split} split: {size}")
-    header = ["model", "BLEU-2", "BLEU-4", "ROUGE-2", "METEOR", "words", "per sentence", "version"]
-    for setup in ("system", "oracle"):
-        print(f"\nWith {setup} retrieval")
-        print_table(header, [_scores(row) for row in result.rows if row.setup == setup])
-    print("\nIn brackets: 95% intervals.")
-    print("Better than every comparison, by approximate randomisation: * p < 0.05, ** p < 0.005.")
-    if result.wordnet:
-        print("METEOR matched words, stems and WordNet's synonyms.")
-    else:
-        print("METEOR matched words and stems. For synonyms too, set retrieve.wordnet.")
-    _show_diversity([row for row in result.rows if row.setup == "system"])
-    if result.planners:
-        print("\nThe planner on the oracle rows, given the true plan so far (%)")
-        header = ["model", "keyphrase precision", "keyphrase recall", "function", "stopping"]
-        print_table(header, [_planner(scores) for scores in result.planners])
-
-
-def _scores(row: ArgumentsRow) -> list[Cell]:
-    scores = [starred(score) for _, score in row.scores] if row.scores else ["-"] * 4
-    lengths = [round(row.wording.words_per_argument), round(row.wording.words_per_sentence)]
-    return [row.system, *scores, *lengths, row.model or ""]
-
-
-def _show_diversity(rows: list[ArgumentsRow]) -> None:
-    print("\nWith system retrieval: distinct n-grams in an argument, and % of words not in training's top K")
-    first = rows[0].wording
-    print_table(
-        ["model", *(f"n={n}" for n in first.distinct_ngrams), *(f"K={top}" for top in first.uncommon_words)],
-        [
-            [
-                row.system,
-                *map(_figure, [*row.wording.distinct_ngrams.values(), *row.wording.uncommon_words.values()]),
-            ]
-            for row in rows
-        ],
-    )
-
-
-def _planner(scores: PlannerScores) -> list[Cell]:
-    figures = (
-        scores.selection_precision,
-        scores.selection_recall,
-        scores.function_accuracy,
-        scores.stop_accuracy,
-    )
-    return [scores.system, *map(_figure, figures)]
-
-
-def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.1f}"

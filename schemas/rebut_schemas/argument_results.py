@@ -13,6 +13,10 @@ class ArgumentSentence(Frozen):
     text: str
     keyphrases: list[str] = Field(description="Those that the planner chose for it.")
     function: str | None = Field(description="`content` or `filler`. None from a model with no planner.")
+    supported: bool | None = Field(
+        default=None, description="Whether a passage entails it. None from a model with no ranker."
+    )
+    citation: str | None = Field(default=None, description="The `id` of that passage.")
 
 
 class ArgumentPassage(Frozen):
@@ -57,6 +61,14 @@ class ArgumentScores(Frozen):
     meteor: Estimate
 
 
+class JudgedArguments(Frozen):
+    """What models that played no part in writing them make of the arguments."""
+
+    opposed: Estimate = Field(description="The percentage that contradict the statement's claim.")
+    opposed_on_topic: Estimate = Field(description="The same, counting those with two of its content words.")
+    perplexity: Estimate = Field(description="The geometric mean over arguments. Lower is more fluent.")
+
+
 class ArgumentsRow(Frozen):
     """One system in one set-up of Table 3."""
 
@@ -65,6 +77,13 @@ class ArgumentsRow(Frozen):
     setup: Literal["system", "oracle"]
     scores: ArgumentScores | None = Field(description="None for Human, the references.")
     wording: Wording
+    copied: float | None = Field(
+        default=None, description="The percentage of words that are in a run of four from a passage."
+    )
+    supported: float | None = Field(
+        default=None, description="The percentage of sentences that cite a passage, where a model cites."
+    )
+    judged: JudgedArguments | None = None
 
 
 class PlannerScores(Frozen):
@@ -90,3 +109,6 @@ class ArgumentsEvaluation(Frozen):
     wordnet: str | None = Field(description="The hash of METEOR's WordNet. None if it matched no synonyms.")
     rows: list[ArgumentsRow]
     planners: list[PlannerScores]
+    file: str | None = Field(default=None, description="Where the threads are from, if `split` is `file`.")
+    left_out: int = Field(default=0, description="Its threads that a model was trained or validated on.")
+    judges: dict[str, str] | None = Field(default=None, description="The pinned `nli` and `fluency` models.")

@@ -56,11 +56,23 @@ class ArgumentsSettings(GeneratorSettings):
         le=1,
         description="A sentence gets its best keyphrase, and all that score above this.",
     )
-    beam_size: int = Field(default=5, ge=1, description="Beams for each statement.")
+    beam_size: int = Field(
+        default=5, ge=1, description="Beams for each statement, or a backbone's candidates for each sentence."
+    )
     rerank: bool = Field(
         default=True,
         description="`candela` and `seq2seq_aug` sort beams at a sentence's end by the keyphrases said.",
     )
+    stance: Literal["lexicon", "nli"] = Field(
+        default="lexicon",
+        description="A backbone's passages keep retrieval's order, or with `nli` take the ranker's.",
+    )
+    max_examples: int = Field(
+        default=240,
+        ge=1,
+        description="A backbone learns from so many arguments, and is validated on a tenth as many.",
+    )
+    scored_rows: int = Field(default=200, ge=1, description="Validation rows that decide promotion.")
 
 
 PRESETS: dict[str, dict[str, object]] = {
@@ -78,6 +90,21 @@ PRESETS: dict[str, dict[str, object]] = {
         "learning_rate": 0.01,
         "batch_size": 16,
         "epochs": 3,
+    },
+    "pretrained": {
+        "backbone": "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "ranker": "cross-encoder/nli-deberta-v3-xsmall",
+        "stance": "nli",
+        "max_statement_tokens": 50,
+        "max_passage_tokens": 60,
+        "max_argument_tokens": 90,
+        "max_sentences": 6,
+        "beam_size": 4,
+        "learning_rate": 0.0007,
+        "batch_size": 4,
+        "epochs": 1,
+        "scored_rows": 16,
+        "checkpoint_minutes": 2,
     },
 }
 

@@ -30,6 +30,10 @@ class Sentence:
     """Those planned for it, which it may not all say. Empty for a model with no planner."""
     function: Function | None
     """None for a model with no planner."""
+    supported: bool | None = None
+    """None for a model that does not check."""
+    citation: int | None = None
+    """The place, among the prompt's passages, of the one that entails it."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Argument:
     sentences: list[Sentence]
     covered: int = 0
     """The keyphrases said, which ranks before `score`. 0 for a model that does not rerank."""
+    passage_order: Sequence[int] | None = None
+    """The places of the prompt's passages, best first, if the model ranks them again."""
 
 
 class Request(NamedTuple):

@@ -23,6 +23,16 @@ def own_words_score(
     return mean([100 * _f_score(*example) for example in zip(inputs, outputs, references, strict=True)])
 
 
+def copied_share(inputs: Sequence[Sequence[str]], outputs: Sequence[str]) -> float:
+    """The percentage of all the outputs' words that are in a run of four which one of their inputs has."""
+    copied = written = 0
+    for (given, output), times in Counter(zip(map(tuple, inputs), outputs, strict=True)).items():
+        words = _words(output)
+        copied += times * len(_copied(words, [_words(text) for text in given]))
+        written += times * len(words)
+    return 100 * copied / max(written, 1)
+
+
 def _f_score(inputs: Sequence[str], output: str, reference: str) -> float:
     words, wanted = _words(output), _terms(_words(reference))
     copied = _copied(words, [_words(text) for text in inputs])

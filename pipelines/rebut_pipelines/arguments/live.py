@@ -51,9 +51,13 @@ class Arguer:
             generator.Prompt(statement, [passage.text for passage in found.passages], found.keyphrases)
             for statement, found in zip(statements, evidence, strict=True)
         ]
+        if isinstance(self._generator, generator.ArgumentGenerator):
+            everything = self._generator.generate(prompts)
+        else:
+            everything = self._generator.generate(prompts, best=best)
         return [
             [self._describe(argument, found) for argument in written[:best]]
-            for written, found in zip(self._generator.generate(prompts), evidence, strict=True)
+            for written, found in zip(everything, evidence, strict=True)
         ]
 
     def _evidence(self, statement: str) -> Evidence:
@@ -67,15 +71,22 @@ class Arguer:
         return found
 
     def _describe(self, argument: generator.Argument, evidence: Evidence) -> Argument:
+        order = argument.passage_order or range(len(evidence.passages))
         return Argument(
             text=argument.text,
             score=argument.score,
             sentences=[
-                ArgumentSentence(text=one.text, keyphrases=list(one.keyphrases), function=one.function)
+                ArgumentSentence(
+                    text=one.text,
+                    keyphrases=list(one.keyphrases),
+                    function=one.function,
+                    supported=one.supported,
+                    citation=None if one.citation is None else evidence.passages[one.citation].id,
+                )
                 for one in argument.sentences
             ],
             keyphrases=evidence.keyphrases,
-            passages=[ArgumentPassage(**asdict(passage)) for passage in evidence.passages],
+            passages=[ArgumentPassage(**asdict(evidence.passages[at])) for at in order],
             fallback=evidence.fallback if self._retrieve else NO_INDEX,
         )
 

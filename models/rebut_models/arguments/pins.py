@@ -1,0 +1,20 @@
+"""The Hugging Face models that the settings name. Nothing here imports torch."""
+
+from rebut_models.pretrained.sources import pin
+from rebut_schemas.arguments import ArgumentsSettings
+from rebut_schemas.errors import SettingsError
+
+
+def pins_of(settings: ArgumentsSettings) -> dict[str, str]:
+    """The backbone and the ranker, which are downloaded if need be. Empty for the paper's models."""
+    if not settings.backbone:
+        if settings.ranker or settings.stance == "nli":
+            raise SettingsError("arguments.ranker and arguments.stance=nli need an arguments.backbone")
+        return {}
+    if not settings.ranker:
+        raise SettingsError(
+            "arguments.backbone needs arguments.ranker, an NLI model; `--preset pretrained` sets both"
+        )
+    if settings.model != "candela":
+        raise SettingsError(f"arguments.model={settings.model} is one of the paper's, and takes no backbone")
+    return {"backbone": pin(settings.backbone), "ranker": pin(settings.ranker)}

@@ -1,0 +1,78 @@
+"""What a statement claims, and the opposite of that."""
+
+import re
+from functools import cache, lru_cache
+
+from rebut_models.resources.tagger import TEXTBLOB, Tagger, load_tagger, locate_tagger
+from rebut_models.retrieval.words import content_lemmas, words_of
+from rebut_models.text.lemmas import lemma
+from rebut_models.text.sentences import split_sentences
+from rebut_models.text.tokens import locate_tokens
+
+_MOST_WORDS = 40
+_TAG = re.compile(r"^\W*cmv\b\W*|[\s,\[(-]*\bcmv\W*$", re.IGNORECASE)
+# With these, an NLI model would judge whether the writer believes it.
+_HEDGE = re.compile(r"^I (?:\w+ly )?(?:believe|think|feel)(?: that| like)?,? (?=\S+ \S)", re.IGNORECASE)
+_DOUBT = re.compile(r"^I do(?:n't| not) (?:believe|think|feel)(?: that)? (?=\S)", re.IGNORECASE)
+_AUXILIARIES = {"is", "are", "was", "were", "am", "'re", "'m", "do", "does", "did"}
+_MODALS = {"should", "would", "could", "will", "can", "must", "may", "might", "shall", "ought", "ca", "wo"}
+_STEMS = {"ca": "can", "wo": "will"}
+_OPENS_A_CLAUSE = {"if", "unless", "when", "because", "that", "who", "which", "what", "where", "whose"}
+_SUPPORT = {"VBZ": "does", "VBP": "do", "VB": "do"}
+
+
+@lru_cache(maxsize=64)
+def claim_of(statement: str) -> str:
+    """The first sentence, as a post's title is, less "CMV:" and "I believe that"."""
+    sentences = (_TAG.sub("", sentence) for sentence in split_sentences(statement.replace("’", "'")))
+    first = next((sentence for sentence in sentences if any(map(str.isalnum, sentence))), statement)
+    return _as_sentence(_HEDGE.sub("", " ".join(first.split()[:_MOST_WORDS])))
+
+
+@lru_cache(maxsize=4096)
+def topic_of(text: str) -> frozenset[str]:
+    return frozenset(content_lemmas(words_of(text)))
+
+
+def denial_of(claim: str) -> str:
+    """The claim with its first finite verb negated, or no longer so. Rough: it only steers a backbone."""
+    if _DOUBT.match(claim):
+        return _as_sentence(_DOUBT.sub("", claim))
+    tokens = list(locate_tokens(claim))
+    words = [token.text.lower() for token in tokens]
+    tags = _tagger()([[token.text for token in tokens]])
+    in_clause = False
+    for at, (token, word, tag) in enumerate(zip(tokens, words, tags, strict=True)):
+        before, after = words[at - 1] if at else "", words[at + 1] if at + 1 < len(words) else ""
+        helps = word in _AUXILIARIES | _MODALS or (word == "'s" and before in ("it", "there", "he", "she"))
+        helps |= (
+            word in ("has", "have") and bool(after) and (tags[at + 1] == "VBN" or after in ("not", "n't"))
+        )
+        follows_subject = at > 0 and tags[at - 1].startswith(("NN", "PRP"))
+        if word in _OPENS_A_CLAUSE:
+            in_clause = True
+        elif not (helps or (tag in _SUPPORT and follows_subject)):
+            continue
+        elif in_clause:
+            in_clause = False
+        else:
+            head, tail = claim[: token.start], claim[token.end :]
+            if not helps:
+                return f"{head}{_SUPPORT[tag]} not {lemma(word)}{_likewise(tail)}"
+            if after in ("not", "n't", "never", "no"):
+                return f"{head}{_STEMS.get(word, token.text)}{claim[tokens[at + 1].end :]}"
+            return f"{head}{token.text} not{_likewise(tail)}"
+    return f"It is not true that {claim[:1].lower()}{claim[1:]}"
+
+
+def _likewise(tail: str) -> str:
+    return re.sub(r"\band should(?! not)\b", "and should not", tail)
+
+
+def _as_sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + "." * text[-1:].isalnum()
+
+
+@cache
+def _tagger() -> Tagger:
+    return load_tagger(locate_tagger(TEXTBLOB))

@@ -1,0 +1,100 @@
+"""What a backbone is given, and how its sentences are chosen and cited. None of this needs a model."""
+
+import numpy as np
+import pytest
+
+from rebut_models.arguments.adapted.planner import Planner, true_plan
+from rebut_models.arguments.adapted.prompts import most_direct
+from rebut_models.arguments.examples import Prompt
+from rebut_models.evaluation.own_words import copied_share
+from rebut_models.retrieval.claim import claim_of, denial_of, topic_of
+from rebut_models.retrieval.inference import best_excerpts, rank_by_stance, supporting_passage
+
+CLAIM = "Rent control keeps housing cheap."
+AGREES = "Rent control keeps housing cheap for most tenants."
+OPPOSES = "Rent control makes housing dearer for every newcomer."
+ASIDE = "Air traffic control was never run by volunteers."
+
+
+def labelling(contradicts=(), entails=()):
+    def infer(premises, _):
+        rows = [[p in contradicts, p not in (*contradicts, *entails), p in entails] for p in premises]
+        return np.array(rows, np.float32).reshape(-1, 3)
+
+    return infer
+
+
+@pytest.mark.parametrize(
+    ("statement", "claim", "denial"),
+    [
+        ("CMV: I believe that cats are tidy\n\nMore.", "Cats are tidy.", "Cats are not tidy."),
+        ("Trams shouldn’t be free. CMV", "Trams shouldn't be free.", "Trams should be free."),
+        ("Cats can't swim", "Cats can't swim.", "Cats can swim."),
+        ("I don't think tea is dull.", "I don't think tea is dull.", "Tea is dull."),
+        (CLAIM, CLAIM, "Rent control does not keep housing cheap."),
+        (
+            "People who are late should pay.",
+            "People who are late should pay.",
+            "People who are late should not pay.",
+        ),
+        ("Down with tolls!", "Down with tolls!", "It is not true that down with tolls!"),
+    ],
+)
+def test_a_claim_and_its_denial(statement, claim, denial):
+    assert (claim_of(statement), denial_of(claim)) == (claim, denial)
+
+
+def test_stance_puts_an_opposing_passage_before_an_unrelated_contradiction():
+    passages = [
+        AGREES,
+        "Nothing here bears on the matter at all.",
+        ASIDE,
+        f"It rained all through that week. {OPPOSES}",
+    ]
+    excerpts = best_excerpts(passages, topic_of(CLAIM))
+    assert [excerpt.text for excerpt in excerpts] == [AGREES, ASIDE, OPPOSES]
+    ranked = rank_by_stance(labelling([OPPOSES, ASIDE], [AGREES]), excerpts, CLAIM)
+    assert [excerpt.passage for excerpt in ranked] == [3, 2, 0]
+
+
+def test_a_citation_takes_entailment_and_not_shared_words():
+    passages, said = [AGREES, f"It rained. {OPPOSES}"], "Rent control keeps housing dear."
+    assert supporting_passage(labelling(entails=[OPPOSES]), passages, said) == 1
+    assert supporting_passage(labelling(), passages, AGREES) is None
+    assert supporting_passage(labelling(entails=passages), passages, "That is so.") is None
+    assert supporting_passage(labelling(), [], said) is None
+
+
+def row(topic, other, opening="", thread="t"):
+    sentences = [opening or f"More {topic} would ruin us.", "Think again."]
+    return {
+        "thread_id": thread,
+        "statement": f"We need {topic}.",
+        "passages": [{"text": f"Of {other} and {topic}."}],
+        "keyphrases": [other, topic],
+        "argument": " ".join(sentences),
+        "sentences": sentences,
+        "functions": ["content", "filler"],
+    }
+
+
+def test_the_planner_learns_what_people_take_up_on_a_new_topic():
+    rows = [row("tariffs", "llamas"), row("trams", "violins")] * 10
+    assert true_plan(rows[0]) == [(["tariffs"], "content"), ([], "filler")]
+    prompt = Prompt("Zoos educate.", ["Of kettles and zoos."], ["kettles", "zoos"])
+    first, second, third = Planner.fit(rows).plan(prompt, 3)
+    assert (first, second.keyphrases, third) == ((["zoos"], "content"), ["kettles"], ([], "filler"))
+    bare = Planner.fit([rows[0] | {"keyphrases": [], "passages": []}])
+    assert [step.keyphrases for step in bare.plan(Prompt("Zoos educate."), 2)] == [[], []]
+
+
+def test_a_backbone_learns_from_arguments_that_open_against_the_claim():
+    openings = ["Lovely weather.", "Tariffs sound fine.", "We need no tariffs."]
+    rows = [row("tariffs", "llamas", opening, opening) for opening in openings]
+    assert most_direct(labelling([openings[0], openings[2]]), rows, 1) == [rows[2]]
+
+
+def test_the_share_copied_counts_runs_of_four():
+    outputs = ["Rent control keeps housing, they say", "Rent control keeps falling"]
+    assert copied_share([[AGREES], [AGREES]], outputs) == 40
+    assert copied_share([[]], [""]) == 0
