@@ -1,7 +1,8 @@
 """A local Airflow on the invented sample, with SQLite and no container: python infra/local_airflow.py
 
 It listens on loopback alone, which `airflow standalone` does not. `REBUT_*` and `AIRFLOW__*` variables that
-are already set are kept, so it can serve other dumps, or use PostgreSQL.
+are already set are kept, so it can serve other dumps, or use PostgreSQL. `REBUT_STORE` counts only beside
+`REBUT_DUMPS`.
 """
 
 import argparse
@@ -44,8 +45,11 @@ class LocalAirflow:
             "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "300",
             "AIRFLOW__API_AUTH__JWT_SECRET": secrets.token_hex(64),
         }
-        if "REBUT_DUMPS" not in variables:  # invented evidence must not get into a store of real dumps
+        # Nothing invented may get into a real store, which a shell's REBUT_STORE is likely to name.
+        self.on_sample = not variables.get("REBUT_DUMPS")
+        if self.on_sample:
             defaults["REBUT_EVIDENCE"] = shlex.quote(str(SAMPLE / "evidence"))
+            variables = {k: v for k, v in variables.items() if k not in ("REBUT_STORE", "REBUT_DUMPS")}
         self.environment = {
             **defaults,
             **variables,
@@ -134,7 +138,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting Airflow, which takes about a minute.", flush=True)
     with suppress(KeyboardInterrupt), airflow.running() as services:
-        if "REBUT_DUMPS" not in os.environ and not Path(airflow.environment["REBUT_STORE"]).exists():
+        if airflow.on_sample and not Path(airflow.environment["REBUT_STORE"]).exists():
             months = sorted(dump.stem.removeprefix("RC_") for dump in SAMPLE.glob("dumps/RC_*"))
             airflow.backfill(months[0], months[-1])
             print("A backfill of the invented sample has begun. Evidence and both trainings will follow it.")

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import rebut
-from local_airflow import SAMPLE
+from local_airflow import SAMPLE, LocalAirflow
 from rebut_pipelines.extract.arrival import Inbox
 from rebut_schemas.store import Store
 
@@ -43,10 +43,13 @@ def test_an_empty_or_fresh_file_is_waited_for_whatever_its_modification_time(dum
     assert not look(submissions=False).awaited("2017-08")
 
 
-def test_an_extracted_month_is_not_due_and_may_be_deleted(dumps, store, look):
+def test_an_extracted_month_is_not_due_and_may_be_emptied_or_deleted(dumps, store, look):
     copy = shutil.copy(SAMPLE / "dumps/RC_2017-08.ndjson", dumps)
     rebut.extract(dumps, store=store)
     assert look(submissions=False).due() == []
+    os.truncate(copy, 0)
+    assert (look(submissions=False).awaited("2017-08"), look().dumps("2017-08")) == ([], [])
+    assert look(submissions=False, settle=600).awaited("2017-08")
     os.remove(copy)
     assert not look(submissions=False).awaited("2017-08")
     assert look(submissions=False).awaited("2017-09")
@@ -56,3 +59,11 @@ def test_a_missing_folder_is_an_error_and_no_reason_to_wait(dumps, look):
     dumps.rmdir()
     with pytest.raises(rebut.InputError, match="no such folder"):
         look()
+
+
+def test_the_sample_never_arrives_in_the_users_own_store(tmp_path):
+    def store(**variables):
+        return LocalAirflow(tmp_path, 8080, {"REBUT_STORE": "mine", **variables}).environment["REBUT_STORE"]
+
+    assert store() == store(REBUT_DUMPS="") == str(tmp_path / "store")
+    assert store(REBUT_DUMPS="dumps") == "mine"

@@ -45,6 +45,10 @@ class Inbox:
             paths = files_below(location)
         if paths is None and "://" not in location:  # a prefix exists only once it has an object
             raise InputError(f"{location}: no such folder")
+        catalog = Catalog.read(store) if store.exists(layout.INFO) else None
+        # One subreddit's history does not stand for a month of the whole site.
+        scans = [scan for scan in catalog.scans.values() if len(scan.months) == 1] if catalog else []
+        extracted = {(scan.months[0], kind) for scan in scans for kind in scan.kinds}
         files: defaultdict[tuple[str, Kind], list[DumpFile]] = defaultdict(list)
         copying = set()
         for path in paths or []:
@@ -54,16 +58,15 @@ class Inbox:
                     if name["rest"].lower().endswith(STILL_ARRIVING):
                         copying.add(key)
                 elif file := stat(path):
-                    files[key].append(file)
-                    if not file.size or _changed_within(path, settle_seconds):
+                    if file.size:
+                        files[key].append(file)
+                    # An empty file is a copy that has yet to begin, or a dump emptied once it was read.
+                    if _changed_within(path, settle_seconds) or not (file.size or key in extracted):
                         copying.add(key)
-        catalog = Catalog.read(store) if store.exists(layout.INFO) else None
-        # One subreddit's history does not stand for a month of the whole site.
-        scans = [scan for scan in catalog.scans.values() if len(scan.months) == 1] if catalog else []
         return cls(
             files=dict(files),
             copying=copying,
-            extracted={(scan.months[0], kind) for scan in scans for kind in scan.kinds},
+            extracted=extracted,
             known={dump.file for dump in catalog.known} if catalog else set(),
             needed=("t1", "t3") if submissions else ("t1",),
         )
