@@ -5,7 +5,7 @@ It starts on each release. Trigger it by hand after adding a source.
 
 from airflow.sdk import dag, get_current_context, task
 
-from rebut.scheduling import evidence, wiring
+from rebut.scheduling import evidence, releases, wiring
 from rebut_schemas.deployment import Deployment
 
 deployment = Deployment.from_environment()
@@ -28,7 +28,7 @@ def rebut_evidence() -> None:
     @task(outlets=[wiring.RETRIEVAL])
     def retrieve() -> None:
         context = get_current_context()
-        found = evidence.retrieve(deployment, wiring.wanted_release(context))
+        found = evidence.retrieve(deployment, releases.wanted(deployment, context))
         context["outlet_events"][wiring.RETRIEVAL].extra = found
 
     index() >> retrieve()

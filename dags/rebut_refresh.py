@@ -67,12 +67,12 @@ def rebut_refresh() -> None:
 
     @task(max_active_tis_per_dag=1)
     def gate() -> None:
-        refresh.gate(deployment, get_current_context()["params"]["override_gate"])
+        refresh.gate(deployment, get_current_context())
 
     @task(max_active_tis_per_dag=1, inlets=[wiring.RELEASE], outlets=[wiring.RELEASE])
     def release() -> None:
         context = get_current_context()
-        refresh.announce(context, refresh.release(deployment, context["params"]["override_gate"]))
+        refresh.announce(context, refresh.release(deployment, context))
 
     wanted = months()
     wait_for_dumps(wanted) >> extract(wanted) >> annotate() >> gate() >> release()

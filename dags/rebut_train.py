@@ -7,7 +7,7 @@ from typing import Any
 
 from airflow.sdk import Asset, Param, dag, get_current_context, task
 
-from rebut.scheduling import training, wiring
+from rebut.scheduling import releases, training, wiring
 from rebut_schemas.deployment import Deployment
 from rebut_schemas.settings import preset_names
 
@@ -47,7 +47,7 @@ def training_dag(kind: str, data: Asset) -> None:
         @task
         def plan() -> list[str]:
             context = get_current_context()
-            return training.plan(deployment, kind, wiring.wanted_release(context), context["params"])
+            return training.plan(deployment, kind, releases.wanted(deployment, context), context["params"])
 
         @task(**on_gpu, multiple_outputs=False)
         def train(planned: list[str]) -> dict[str, Any]:
@@ -59,7 +59,7 @@ def training_dag(kind: str, data: Asset) -> None:
 
         @task(**on_gpu, outlets=[wiring.MODELS[kind]])
         def promote(trained: dict[str, Any]) -> None:
-            training.promote(deployment, kind, trained["model"])
+            training.promote(deployment, kind, trained)
             get_current_context()["outlet_events"][wiring.MODELS[kind]].extra = trained
 
         trained = train(plan())

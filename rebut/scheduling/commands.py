@@ -11,7 +11,7 @@ from typing import Any
 
 from airflow.sdk.exceptions import AirflowFailException
 
-from rebut.scheduling import child
+from rebut.scheduling import child, team
 from rebut_schemas.deployment import Deployment, variable
 from rebut_schemas.errors import JobError
 
@@ -43,8 +43,7 @@ def run(deployment: Deployment, *arguments: str, beam_args: Sequence[str] = (), 
     if beam_args:
         command += ["--", *beam_args]
     if processes > 1:
-        launch = options(nproc_per_node=processes, rdzv_backend="c10d", rdzv_endpoint="localhost:0")
-        command = ["torch.distributed.run", *launch, "-m", *command]
+        command = [team.__name__, str(processes), *command]
     errors = []
     with tempfile.TemporaryFile() as result:
         process = subprocess.Popen(
@@ -71,5 +70,6 @@ def run(deployment: Deployment, *arguments: str, beam_args: Sequence[str] = (), 
         if not process.returncode:
             result.seek(0)
             return json.load(result)
-    cause = "\n".join(errors) or f"rebut {arguments[0]} ended with status {process.returncode}"
+    cause = "\n".join(dict.fromkeys(errors))  # each of several processes may report the same
+    cause = cause or f"rebut {arguments[0]} ended with status {process.returncode}"
     raise (AirflowFailException if process.returncode == child.NEEDS_A_PERSON else JobError)(cause)

@@ -4,7 +4,7 @@ from typing import Any
 
 from airflow.sdk.exceptions import AirflowSkipException
 
-import rebut
+from rebut.scheduling import releases
 from rebut.scheduling.commands import log, options, required, run_stage
 from rebut_pipelines.evidence.reading import find_index
 from rebut_schemas.deployment import Deployment
@@ -24,7 +24,7 @@ def index(deployment: Deployment) -> None:
 
 
 def retrieve(deployment: Deployment, release: str) -> dict[str, Any]:
-    wanted = rebut.manifest(store=required(deployment, "store"), version=release)
+    wanted = releases.read(deployment, release)
     if not wanted.datasets["cmv"].rows:
         raise AirflowSkipException(f"release {wanted.version} has no ChangeMyView pairs")
     found = Retrieval.model_validate(run_stage(deployment, "retrieve", *options(release=wanted.version)))

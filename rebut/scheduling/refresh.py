@@ -9,9 +9,11 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from rebut.scheduling.commands import log, options, required, run_stage
 from rebut.scheduling.wiring import RELEASE
 from rebut_pipelines.extract.arrival import Inbox
+from rebut_pipelines.extract.summary import read_extraction
 from rebut_schemas import layout
 from rebut_schemas.deployment import Deployment
-from rebut_schemas.manifests import Release
+from rebut_schemas.errors import JobError
+from rebut_schemas.manifests import CmvAnnotations, Release
 from rebut_schemas.months import add_months, day_start, month_of, month_range
 from rebut_schemas.store import Store
 
@@ -67,19 +69,20 @@ def annotate(deployment: Deployment) -> None:
     run_stage(deployment, "annotate")
 
 
-def gate(deployment: Deployment, override: str | None) -> None:
+def gate(deployment: Deployment, context: Context) -> None:
     try:
-        report = run_stage(deployment, "gate")
+        report = _run_on_annotated(deployment, context, "gate")
         log.info("The gate is open, after %d checks.", len(report["checks"]))
     except AirflowFailException:
-        if not override:
+        if not context["params"]["override_gate"]:
             raise
         log.warning("The gate is overridden. The release's manifest will say so.")
 
 
-def release(deployment: Deployment, override: str | None) -> dict[str, Any]:
+def release(deployment: Deployment, context: Context) -> dict[str, Any]:
     """Judged once more under the store's lock, since another run may have added a month after the gate."""
-    result = run_stage(deployment, "release", "--gate", *options(override_gate=override or None))
+    override = options(override_gate=context["params"]["override_gate"] or None)
+    result = _run_on_annotated(deployment, context, "release", "--gate", *override)
     published = Release.model_validate(result)
     manifest = f"{Store.at(deployment.store).location}/{layout.release(published.version)}"
     log.info("Published %s", manifest)
@@ -94,9 +97,27 @@ def release(deployment: Deployment, override: str | None) -> dict[str, Any]:
 def announce(context: Context, published: dict[str, Any]) -> None:
     """Emit the release, unless it is the one last emitted: a rerun that changes nothing starts nothing."""
     earlier = context["inlet_events"][RELEASE].ascending(False).limit(1)
-    if any(event.extra.get("release") == published["release"] for event in earlier):
+    if any((event.extra or {}).get("release") == published["release"] for event in earlier):
         raise AirflowSkipException(f"release {published['release']} is published and announced already")
     context["outlet_events"][RELEASE].extra = published
+
+
+def _run_on_annotated(deployment: Deployment, context: Context, *arguments: str) -> Any:
+    """The lock is free between tasks, so another run may have extracted since this one annotated."""
+    while True:
+        try:
+            return run_stage(deployment, *arguments)
+        except JobError:
+            if _is_annotated(Store.at(deployment.store)):
+                raise
+        leave_to_later_runs(deployment, context)
+        log.info("Dumps were extracted after this run annotated, so it annotates again.")
+        annotate(deployment)
+
+
+def _is_annotated(store: Store) -> bool:
+    path = layout.CMV_ANNOTATIONS  # the last that annotate writes
+    return store.exists(path) and store.read(path, CmvAnnotations).extracted == read_extraction(store).key
 
 
 def _month_before(moment: datetime) -> str:

@@ -6,7 +6,9 @@ from typing import Any
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 import rebut
+from rebut.scheduling import releases
 from rebut.scheduling.commands import log, options, required, run
+from rebut_pipelines.arguments.data import retrieval_for
 from rebut_pipelines.models.catalog import CARD, as_kind, version_folder
 from rebut_schemas.deployment import Deployment
 from rebut_schemas.errors import SettingsError
@@ -35,7 +37,9 @@ def plan(deployment: Deployment, kind: str, release: str, params: dict[str, Any]
         rebut.load_settings(overrides, config=deployment.config, preset=preset)
     except SettingsError as error:
         raise AirflowFailException(str(error)) from None
-    version = rebut.manifest(store=required(deployment, "store"), version=release).version
+    version = releases.read(deployment, release).version
+    if kind == "arguments":  # the latest release may have no evidence yet
+        version = retrieval_for(Store.at(required(deployment, "store")), release).release
     written = {
         key: value if isinstance(value, str) else json.dumps(value) for key, value in overrides.items()
     }
@@ -46,7 +50,10 @@ def plan(deployment: Deployment, kind: str, release: str, params: dict[str, Any]
 
 
 def train(deployment: Deployment, kind: str, planned: list[str]) -> dict[str, Any]:
-    result = run(deployment, "train", kind, "--no-promote", *planned, processes=deployment.gpus)
+    pinned, *others = planned
+    release = releases.standing(deployment, pinned.removeprefix("--release="))
+    given = [*options(release=release), *others]
+    result = run(deployment, "train", kind, "--no-promote", *given, processes=deployment.gpus)
     model = Trained.model_validate(result).model
     card = f"{Store.at(deployment.store).location}/{version_folder(as_kind(kind), model.version)}/{CARD}"
     log.info("Its %s is %.2f. See %s", model.measure.name, model.score, card)
@@ -55,12 +62,16 @@ def train(deployment: Deployment, kind: str, planned: list[str]) -> dict[str, An
 
 def evaluate(deployment: Deployment, kind: str, trained: dict[str, Any]) -> Any:
     """The table of scores on the test split. It holds figures, and no text."""
-    table = run(deployment, "evaluate", kind, *options(model=trained["model"], release=trained["release"]))
+    release = releases.standing(deployment, trained["release"])
+    table = run(deployment, "evaluate", kind, *options(model=trained["model"], release=release))
     log.info("Scores on %d test pairs: %s", table["n"], json.dumps(table["rows"]))
     return table
 
 
-def promote(deployment: Deployment, kind: str, version: str) -> None:
+def promote(deployment: Deployment, kind: str, trained: dict[str, Any]) -> None:
+    version, release = trained["model"], trained["release"]
+    if (successor := releases.standing(deployment, release)) != release:
+        raise AirflowSkipException(f"{version} may have seen forgotten text; train again, on {successor}")
     models = Models.model_validate(run(deployment, "promote", kind, version, "--if-no-worse"))
     last = [event for event in models.history if event.version == version][-1]
     if models.promoted != version:

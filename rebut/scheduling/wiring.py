@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from airflow.sdk import Asset, Context, Param, conf
+from airflow.sdk import Asset, Param, conf
 
 from rebut_schemas.deployment import Deployment
 
@@ -20,13 +20,6 @@ def release_param() -> Param:
         title="Release",
         description="A version that `rebut status` lists. Empty: the latest.",
     )
-
-
-def wanted_release(context: Context) -> str:
-    """The parameter's, or else the newest that the run's Asset events name."""
-    events = [event for some in context["triggering_asset_events"].values() for event in some]
-    named = [e.extra["release"] for e in sorted(events, key=lambda e: e.timestamp) if "release" in e.extra]
-    return str(context["params"]["release"] or (named[-1] if named else "latest"))
 
 
 def task_limits(deployment: Deployment) -> dict[str, Any]:
