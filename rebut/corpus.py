@@ -123,15 +123,27 @@ def remove(
     return stages.remove(as_list(dumps), Store.at(store), given, stages.Runner(workers, beam_args))
 
 
-def fetch(*, settings: SettingsLike = None) -> dict[str, str]:
-    """Download the language resources that these settings need. Gives each one's revision or hash."""
+def fetch(*, settings: SettingsLike = None, judge: bool = False) -> dict[str, str]:
+    """Download the language resources that these settings need. Gives each one's revision or hash.
+
+    `judge` adds the models of `rebut evaluate --judge`.
+    """
+    from rebut_models.arguments import pins as arguments
+    from rebut_models.claims import pins as claims
+    from rebut_models.pretrained.sources import pin
     from rebut_models.retrieval.language import fetch_resources
     from rebut_pipelines.ftfy.annotate import load_classifier
 
     chosen = as_settings(settings)
     classifier = load_classifier(chosen.annotate)
     classifier.fetch()
-    return classifier.resources | fetch_resources(chosen.retrieve)
+    pins = {
+        "claims": claims.pins_of(chosen.claims),
+        "arguments": arguments.pins_of(chosen.arguments),
+        "judge": {role: pin(source) for role, source in chosen.judge if judge},
+    }
+    models = {f"{section}.{role}": pinned for section, some in pins.items() for role, pinned in some.items()}
+    return classifier.resources | fetch_resources(chosen.retrieve) | models
 
 
 def train_contrast(

@@ -6,18 +6,18 @@ import typer
 
 import rebut
 from rebut.cli import output
-from rebut.cli.options import Config, Json, Set, Store, Workers, read_settings
+from rebut.cli.options import BEAM_EPILOG, Config, Json, Set, Store, Workers, read_settings
 from rebut_schemas.gate import Check, GateReport
 
 app = typer.Typer()
 
 
-@app.command(epilog="Arguments after `--` go to Beam.")
+@app.command(epilog=BEAM_EPILOG)
 def gate(
     context: typer.Context,
     months: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[MONTH...]", help="Months (YYYY-MM) to judge as well, though unchanged."),
+        typer.Argument(metavar="MONTH", help="Months (YYYY-MM) to judge as well, though unchanged."),
     ] = None,
     store: Store = None,
     config: Config = None,

@@ -1,6 +1,7 @@
 """The commands that list the settings, and fetch the resources that they name."""
 
 import json
+from typing import Annotated
 
 import typer
 
@@ -12,9 +13,15 @@ app = typer.Typer()
 
 
 @app.command()
-def fetch(config: Config = None, assignments: Set = None, as_json: Json = False) -> None:
+def fetch(
+    judge: Annotated[bool, typer.Option("--judge", help="Also the models of `evaluate --judge`.")] = False,
+    config: Config = None,
+    preset: Preset = None,
+    assignments: Set = None,
+    as_json: Json = False,
+) -> None:
     """Download language resources ahead of time, for images and offline workers."""
-    resources = rebut.fetch(settings=read_settings(config, assignments))
+    resources = rebut.fetch(settings=read_settings(config, assignments, preset), judge=judge)
     print(json.dumps(resources) if as_json else "\n".join(map(" ".join, resources.items())))
 
 

@@ -2,7 +2,6 @@ import json
 import logging
 import os
 import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -22,7 +21,7 @@ from rebut_pipelines.models.overlap import refuse_trained_on
 from rebut_pipelines.models.training import train_model
 from rebut_schemas.errors import RebutError
 from support import successor
-from support.servers import BUCKET, free_ports, s3_server
+from support.servers import BUCKET, s3_server
 from support.successor import IDENTITY, accuracy, interrupted, new_store, recipe, restore, rows
 
 POOR = {"learning_rate": 1e-5, "epochs": 1}
@@ -176,12 +175,8 @@ def test_the_commands(store):
 
 def script(*arguments, launcher=()):
     return subprocess.run(
-        [sys.executable, *launcher, "-m", "support.successor", *arguments],
-        env={
-            **os.environ,
-            "PYTHONPATH": str(Path(successor.__file__).parents[1]),
-            "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),  # loopback
-        },
+        [sys.executable, "-m", *launcher, "support.successor", *arguments],
+        env={**os.environ, "PYTHONPATH": str(Path(successor.__file__).parents[1])},
         capture_output=True,
         text=True,
         timeout=240,
@@ -204,9 +199,7 @@ def test_two_processes_resume_and_learn_what_one_does(store, other):
     plain = recipe(dropout=0)  # its last batch has one row, so one process has none
     with pytest.raises(RuntimeError):
         train_model(store, interrupted(plain, 10, fail))
-    (port,) = free_ports(1)
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    result = script(store.location, '{"dropout": 0}', launcher=[*torchrun, f"--master-port={port}"])
+    result = script(store.location, '{"dropout": 0}', launcher=["rebut.scheduling.team", "2"])
     assert result.stdout.split() == [plain.version] * 2, result.stderr
     assert result.returncode == 0, result.stderr
     assert (result.stderr.count("Resuming"), result.stderr.count("Epoch 3 of 3")) == (1, 1)

@@ -1,4 +1,4 @@
-"""The DAG files and their tasks, without a scheduler. Importing Airflow takes over logging, so a child does."""
+"""The DAGs and their tasks, without a scheduler. Importing Airflow takes over logging, so a child does it."""
 
 import bz2
 import json

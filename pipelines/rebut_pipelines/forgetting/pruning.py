@@ -13,6 +13,7 @@ from rebut_pipelines.retrieval.reading import all_retrievals, latest_retrieval, 
 from rebut_schemas import layout, retrieval
 from rebut_schemas.errors import InputError, StoreError
 from rebut_schemas.forgetting import Pruned
+from rebut_schemas.keys import is_version
 from rebut_schemas.manifests import Release
 from rebut_schemas.models import ModelKind
 from rebut_schemas.store import Store
@@ -72,7 +73,7 @@ def _kind_of(store: Store, version: str) -> ModelKind:
                 f"promote another, or run `rebut undo-promotion {kind}`, before deleting it"
             )
         # By its folders too: a training that never finished has no manifest, nor has one half deleted.
-        if catalog.is_version(version) and any(map(store.files, _folders(kind, version))):
+        if is_version(version) and any(map(store.files, _folders(kind, version))):
             return kind
         if catalog.has_model(store, kind, version):
             return kind

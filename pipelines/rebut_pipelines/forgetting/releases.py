@@ -13,6 +13,7 @@ from rebut_pipelines.cmv.background import Backgrounds, save_backgrounds
 from rebut_pipelines.forgetting.backgrounds import Counted, counted_rows, less, read_frozen
 from rebut_pipelines.forgetting.rows import CORPORA, Ids, Sides, as_ids
 from rebut_pipelines.release.reading import all_releases, open_shard
+from rebut_pipelines.release.shards import write_shard
 from rebut_pipelines.release.withdrawals import withdraw
 from rebut_schemas import layout
 from rebut_schemas.forgetting import FORGOTTEN, Ledger, Replaced
@@ -125,8 +126,4 @@ def _rewrite(store: Store, shard: Shard, sides: Sides, gone: Ids) -> list[Shard]
 
 def shard_like(store: Store, folder: str, shard: Shard, rows: pa.Table) -> list[Shard]:
     """These rows in that shard's place: one shard, or none if there are no rows."""
-    if not len(rows):
-        return []
-    path, sha256, size = store.add_parquet(f"{folder}/shards", rows.combine_chunks())
-    changes = {"path": path.removeprefix(f"{folder}/"), "sha256": sha256, "size": size, "rows": len(rows)}
-    return [shard.model_copy(update=changes)]
+    return [write_shard(store, folder, rows.combine_chunks(), shard.month, shard.split)] if len(rows) else []

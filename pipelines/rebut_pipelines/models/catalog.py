@@ -8,7 +8,7 @@ from typing import TypeVar, get_args
 from rebut_pipelines.release.shelf import versions_in
 from rebut_schemas import layout
 from rebut_schemas.errors import SettingsError, StoreError
-from rebut_schemas.keys import is_version as is_version
+from rebut_schemas.keys import is_version
 from rebut_schemas.models import MODEL_FORMAT_VERSION, ModelKind, Models, ModelVersion, Promotions
 from rebut_schemas.store import Store
 
