@@ -164,6 +164,13 @@ def test_what_does_not_go_together_is_refused(trained, call, options, cause):
         call(store=trained[0], **options)
 
 
+def test_a_draft_repeats_neither_the_argument_nor_the_claim():
+    draft = Draft(0, [1, 2, 3, 4], [*range(10, 18)], np.random.default_rng(0), ids=[1, 2, 3])
+    assert (draft.allows(4), draft.allows(5)) == (False, True)
+    draft.ids = [*range(10, 17)]
+    assert (draft.allows(17), draft.allows(18)) == (False, True)
+
+
 @pytest.mark.parametrize("name", ["google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"])
 @torch.no_grad()
 def test_cached_and_folded_decoding_scores_as_training_does(name):

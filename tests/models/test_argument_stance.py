@@ -5,9 +5,10 @@ import pytest
 
 from rebut_models.arguments.adapted.planner import Planner, true_plan
 from rebut_models.arguments.adapted.prompts import most_direct
+from rebut_models.arguments.adapted.ranking import merits_of
 from rebut_models.arguments.examples import Prompt
 from rebut_models.evaluation.own_words import copied_share
-from rebut_models.retrieval.claim import claim_of, denial_of, topic_of
+from rebut_models.retrieval.claim import claim_of, denial_of, denial_opening, topic_of
 from rebut_models.retrieval.inference import best_excerpts, rank_by_stance, supporting_passage
 
 CLAIM = "Rent control keeps housing cheap."
@@ -42,6 +43,23 @@ def labelling(contradicts=(), entails=()):
 )
 def test_a_claim_and_its_denial(statement, claim, denial):
     assert (claim_of(statement), denial_of(claim)) == (claim, denial)
+
+
+def test_an_opening_stops_just_past_the_negation():
+    assert (
+        denial_opening("Trams in all large cities should be free to ride.")
+        == "Trams in all large cities should not be"
+    )
+
+
+def test_stance_outweighs_fluency_but_not_off_the_topic_or_said_again():
+    def total(text, likelihood, opposition, before=()):
+        return merits_of(text, likelihood, opposition, CLAIM, [], before).total
+
+    neutral = total("Housing and rent are much discussed.", -1.0, 0)
+    assert total(OPPOSES, -2.0, 1) > neutral > total("Llamas never sing.", -1.0, 1)
+    assert total(OPPOSES, -2.0, 1, [OPPOSES]) < neutral
+    assert total("Rent control does not keep housing cheap.", -1.5, 1) < total(OPPOSES, -2.0, 1)
 
 
 def test_stance_puts_an_opposing_passage_before_an_unrelated_contradiction():

@@ -10,6 +10,7 @@ from rebut_models.text.sentences import split_sentences
 from rebut_models.text.tokens import locate_tokens
 
 _MOST_WORDS = 40
+_FEWEST_OPENING = 5
 _TAG = re.compile(r"^\W*cmv\b\W*|[\s,\[(-]*\bcmv\W*$", re.IGNORECASE)
 # With these, an NLI model would judge whether the writer believes it.
 _HEDGE = re.compile(r"^I (?:\w+ly )?(?:believe|think|feel)(?: that| like)?,? (?=\S+ \S)", re.IGNORECASE)
@@ -35,7 +36,7 @@ def topic_of(text: str) -> frozenset[str]:
 
 
 def denial_of(claim: str) -> str:
-    """The claim with its first finite verb negated, or no longer so. Rough: it only steers a backbone."""
+    """The claim with its first finite verb negated, or no longer so. By rule, so roughly."""
     if _DOUBT.match(claim):
         return _as_sentence(_DOUBT.sub("", claim))
     tokens = list(locate_tokens(claim))
@@ -63,6 +64,14 @@ def denial_of(claim: str) -> str:
                 return f"{head}{_STEMS.get(word, token.text)}{claim[tokens[at + 1].end :]}"
             return f"{head}{token.text} not{_likewise(tail)}"
     return f"It is not true that {claim[:1].lower()}{claim[1:]}"
+
+
+def denial_opening(claim: str) -> str:
+    """The denial's first words, up to just past where it parts from the claim."""
+    words = denial_of(claim).split()
+    pairs = enumerate(zip(words, claim.split(), strict=False))
+    parting = next((at for at, (ours, theirs) in pairs if ours != theirs), 0)
+    return " ".join(words[: max(parting + 2, _FEWEST_OPENING)])
 
 
 def _likewise(tail: str) -> str:

@@ -13,7 +13,7 @@ from rebut_models.arguments.adapted.realizer import Context, Draft
 from rebut_models.arguments.examples import Prompt
 from rebut_models.arguments.writing import Argument, Sentence
 from rebut_models.pretrained.backbone import Backbone
-from rebut_models.retrieval.claim import claim_of, topic_of
+from rebut_models.retrieval.claim import claim_of, denial_opening, topic_of
 from rebut_models.retrieval.inference import (
     Infer,
     best_excerpts,
@@ -24,6 +24,7 @@ from rebut_models.retrieval.inference import (
 from rebut_models.text.tokens import tokenize
 from rebut_schemas.arguments import ArgumentsSettings
 
+_OPENING_TOKENS = 24
 _NEAR_ENOUGH = 0.88  # of people's length: one more sentence would overshoot it by more
 
 
@@ -79,10 +80,13 @@ class Composer:
     def _drafts(self, row: int, work: _Work) -> list[Draft]:
         before = [id_ for draft in work.chosen for id_ in draft.ids]
         statement = self.backbone.ids(work.claim)
-        return [
+        drafts = [
             Draft(row, before, statement, np.random.default_rng([*work.seed, len(work.chosen), number]))
             for number in range(self.settings.beam_size)
         ]
+        if not work.chosen:  # left to itself, a small backbone often opens by taking no side
+            drafts[0].start = self.backbone.ids(denial_opening(work.claim))[:_OPENING_TOKENS]
+        return drafts
 
     def _advance(self, work: _Work, drafts: Sequence[Draft]) -> bool:
         """Add the best draft. False once the argument is complete."""

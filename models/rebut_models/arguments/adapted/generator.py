@@ -24,7 +24,7 @@ from rebut_schemas.errors import InputError
 _PINS, _PLANNER = "pretrained.json", "planner.json"
 _PLANNED_ROWS = 20_000  # ample for a dozen weights
 _VALIDATED = 0.1  # of `max_examples`
-_MOST_DRAFTS = 32  # at once: each holds its own copy of the attention cache
+_MOST_DRAFTS = 64  # at once: each holds its own copy of the attention cache
 
 
 class AdaptedGenerator:

@@ -18,7 +18,7 @@ class Merits(NamedTuple):
     def total(self) -> float:
         # An NLI model takes unrelated text for a contradiction, so that counts only on the topic.
         stance = self.opposition * (self.relevance if self.opposition > 0 else 2)
-        return self.likelihood + 1.5 * stance + self.relevance + 0.3 * self.coverage - 2 * self.repetition
+        return self.likelihood + 2.5 * stance + self.relevance + 0.3 * self.coverage - 2 * self.repetition
 
 
 def merits_of(
@@ -30,13 +30,13 @@ def merits_of(
     before: Sequence[str],
 ) -> Merits:
     said, topic = topic_of(text), topic_of(claim)
-    earlier = [topic_of(sentence) for sentence in before]
+    earlier = [topic_of(sentence) for sentence in (claim, *before)]
     return Merits(
         likelihood=likelihood,
         opposition=opposition,
         relevance=min(len(said & topic) / max(min(len(topic), 2), 1), 1),
         coverage=said_phrases(text, keyphrases),
-        repetition=max((len(said & other) / max(len(said), 1) for other in earlier), default=0) ** 2,
+        repetition=max((len(said & other) / max(len(said), 1) for other in earlier)) ** 2,
     )
 
 

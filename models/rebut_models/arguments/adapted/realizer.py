@@ -17,10 +17,11 @@ from rebut_models.text.sentences import split_sentences
 
 _TOP = 20
 _TEMPERATURE = 0.7
-_MOST_TOKENS = 40
+_MOST_TOKENS = 34
 _FEWEST_WORDS = 5
 _REPEAT = 4  # the paper's ban, here in tokens
 _COPY = 8  # tokens in a row from the statement
+_SPACES = ("▁", "Ġ")  # as SentencePiece and byte-level tokenizers spell one
 _NOT_PROSE = re.compile(r"[\n\t<>\[\]{}*#|_\\\"“”()\ufffd]|\.\.|http|www")
 
 
@@ -71,7 +72,9 @@ class Draft:
 
 
 def _has(ids: Ids, run: Ids, size: int) -> bool:
-    return len(run) == size and any(ids[at : at + size] == run for at in range(len(ids) - size + 1))
+    if len(run) < size or run[-1] not in ids:
+        return False
+    return any(ids[at : at + size] == run for at in range(len(ids) - size + 1))
 
 
 class Context:
@@ -140,7 +143,7 @@ class Context:
             id_ = draft.start[len(draft.ids)]
         else:
             likeliest = scores.topk(_TOP).indices.tolist()
-            allowed = [id_ for id_ in likeliest if self._is_prose(id_) and draft.allows(id_)]
+            allowed = [id_ for id_ in likeliest if self._may_follow(draft, id_)]
             if not allowed:
                 return False
             id_ = allowed[
@@ -153,6 +156,11 @@ class Context:
         draft.text = self._backbone.text(draft.ids)
         draft.ended = is_whole(draft.text)
         return not draft.ended
+
+    def _may_follow(self, draft: Draft, id_: int) -> bool:
+        """A ban on repeating falls only between words. Within one, it would have the word misspelt."""
+        opens_a_word = self._backbone.tokenizer.convert_ids_to_tokens(id_).startswith(_SPACES)
+        return self._is_prose(id_) and (not opens_a_word or draft.allows(id_))
 
     def _is_prose(self, id_: int) -> bool:
         if id_ not in self._prose:
