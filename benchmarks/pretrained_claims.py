@@ -160,7 +160,7 @@ def final(options: argparse.Namespace) -> None:
     for nli in options.judges:
         for name, inputs in samples.items():
             report(f"{name}, {nli}", inputs, written[name], nli)
-        report(f"people on test, {nli}", samples["test"], test["rewritten"].to_pylist(), nli)
+    report("people on test", samples["test"], test["rewritten"].to_pylist(), options.judges[0])
     for name, inputs in samples.items():
         report(f"input of {name}", inputs, inputs, options.judges[0])
 
@@ -174,6 +174,6 @@ if __name__ == "__main__":
     )
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=[*SYSTEMS])
     parser.add_argument("--judges", nargs="+", default=[JudgeSettings().nli])
-    parser.add_argument("--size", type=int, default=100, help="inputs from no split")
+    parser.add_argument("--size", type=int, default=60, help="inputs from no split")
     chosen = parser.parse_args()
     {"compare": compare, "final": final}[chosen.table](chosen)

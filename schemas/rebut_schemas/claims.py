@@ -59,7 +59,7 @@ class ClaimsSettings(GeneratorSettings):
     span_weight: float = Field(
         default=0.8,
         ge=0,
-        description="How far a backbone prefers to replace an opinion word, and to keep what is talked about.",
+        description="How far a backbone prefers to replace an opinion word, and to keep the topic.",
     )
     contradiction_weight: float = Field(
         default=3.0,

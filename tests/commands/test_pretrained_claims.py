@@ -90,10 +90,13 @@ def test_the_cached_search_scores_as_the_backbone_does(backbone):
     chosen = settings(span_weight=0, max_count=1).claims
     untrained = PretrainedClaimGenerator(chosen, {"backbone": pin(backbone)})
     found = untrained.candidates("Unquestionably, tea is good.", constrained=True)
-    examples = [untrained._example(span, words) for span, words, _ in found]
-    scores = untrained.model.log_probabilities(*([one[n] for one in examples] for n in ("prompt", "target")))
-    # A word may have been written in other pieces than the tokenizer's own.
-    assert torch.isclose(scores, torch.tensor([one.score for one in found]), atol=0.01).float().mean() >= 0.5
+    model, agree = untrained.model, 0
+    for span, words, score in found:
+        targets = [[*model.ids("1"), *model.ids(space + words), model.end] for space in ("", " ")]
+        scores = model.log_probabilities([untrained._prompt(span)] * 2, targets)
+        agree += bool(torch.isclose(scores, torch.tensor(score), atol=0.01).any())
+    # An untrained model may write a word in other pieces than the tokenizer's own.
+    assert 2 * agree >= len(found) > 0
 
 
 def test_without_constraints_a_model_may_add_nothing():
