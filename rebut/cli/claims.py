@@ -144,10 +144,11 @@ def show_table(result: ClaimsEvaluation) -> None:
         print_table(header, [[*name, *_figures(scores)] for name, scores in zip(names, further, strict=True)])
     if result.judges and result.people:
         judged = [(name, row.judged) for name, row in zip(names, result.rows, strict=True) if row.judged]
+        judged.append((["People", ""], result.people))
         print(f"\nJudged by {' and '.join(printable(name_of(one)) for one in result.judges.values())}")
         print_table(
             [*header[:2], "% good", "% contradiction", "perplexity"],
-            [[*name, *_judgements(scores)] for name, scores in [*judged, (["People", ""], result.people)]],
+            [[*name, *_judgements(scores)] for name, scores in judged],
         )
     print("\nIn brackets: 95% intervals.")
     if any(row.novelty.p_value is not None for row in result.rows):
