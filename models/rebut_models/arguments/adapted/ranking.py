@@ -36,7 +36,7 @@ def merits_of(
         opposition=opposition,
         relevance=min(len(said & topic) / max(min(len(topic), 2), 1), 1),
         coverage=said_phrases(text, keyphrases),
-        repetition=max((len(said & other) / max(len(said), 1) for other in earlier)) ** 2,
+        repetition=max(len(said & other) / max(len(said), 1) for other in earlier) ** 2,
     )
 
 
