@@ -54,6 +54,7 @@ def test_a_store_that_cannot_be_written(dumps, where):
     assert line.startswith(f"error: cannot write to the store {dumps / where}")
 
 
+@pytest.mark.slow
 def test_the_stages_as_commands(dumps, store, monkeypatch):
     monkeypatch.setenv("REBUT_STORE", str(store))
     assert len(json.loads(run("extract", *three_months(dumps), "--json").stdout)["inputs"]) == 6
@@ -67,6 +68,7 @@ def test_the_stages_as_commands(dumps, store, monkeypatch):
     assert rows(store)["rb"]["dropped"] == "parent_missing"
 
 
+@pytest.mark.slow
 def test_the_demo_says_that_it_is_invented_and_keeps_out_of_real_stores(dumps, store, tmp_path):
     result = run("demo", "--no-train", cwd=tmp_path)
     assert "invented" in result.stdout
@@ -90,6 +92,7 @@ def test_the_author_key_is_made_once_and_kept_private(dumps, store, tmp_path, mo
     assert not any(key.read_bytes().strip() in (store / path).read_bytes() for path in snapshot(store))
 
 
+@pytest.mark.slow
 def test_a_trained_classifier_replaces_the_default_without_a_rescan(dumps, store, tmp_path):
     first = rebut.build(three_months(dumps), store=store)
     before = rows(store)
@@ -123,18 +126,9 @@ def test_a_plain_install_of_the_wheel_builds_outside_the_checkout(dumps, tmp_pat
     def call(*command):
         subprocess.run(list(map(str, command)), cwd=tmp_path, check=True, env=os.environ | {"PYTHONPATH": ""})
 
-    call(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
+    call(sys.executable, "-m", "build", "--installer=uv", "--outdir", tmp_path, ROOT)
     call(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
-    pip = [
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        tmp_path / "env/bin/python",
-        "install",
-        "--quiet",
-        "--no-compile",
-    ]
+    pip = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", tmp_path / "env"]
     call(*pip, "--constraint", ROOT / "constraints.txt", *tmp_path.glob("*.whl"))
     call(tmp_path / "env/bin/rebut", "build", *three_months(dumps), "--store", "store", "--workers", 2)
     call(tmp_path / "env/bin/rebut", "demo")
