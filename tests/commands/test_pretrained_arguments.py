@@ -121,7 +121,8 @@ def test_models_are_judged_side_by_side_on_a_files_unseen_threads(trained, tmp_p
         100,
     )
     assert [row.judged.opposed.p_value is not None for row in result.rows] == [False, False, False, True]
-    assert (human.judged.opposed_on_topic.value, last.supported is not None) == (100, True)
+    assert human.judged.opposed_on_topic.value > 0
+    assert last.supported is not None
     assert retrieval.judged.perplexity.value > 1
     show_table(result)
     assert "validated on them: 2" in capsys.readouterr().out

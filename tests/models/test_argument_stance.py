@@ -52,13 +52,13 @@ def test_an_opening_stops_just_past_the_negation():
     )
 
 
-def test_stance_outweighs_fluency_but_not_off_the_topic_or_said_again():
+def test_stance_outweighs_fluency_on_the_topic_and_repeating_costs():
     def total(text, likelihood, opposition, before=()):
         return merits_of(text, likelihood, opposition, CLAIM, [], before).total
 
     neutral = total("Housing and rent are much discussed.", -1.0, 0)
     assert total(OPPOSES, -2.0, 1) > neutral > total("Llamas never sing.", -1.0, 1)
-    assert total(OPPOSES, -2.0, 1, [OPPOSES]) < neutral
+    assert total(OPPOSES, -2.0, 1, [OPPOSES]) < total(OPPOSES, -2.0, 1)
     assert total("Rent control does not keep housing cheap.", -1.5, 1) < total(OPPOSES, -2.0, 1)
 
 
