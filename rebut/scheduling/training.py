@@ -63,7 +63,9 @@ def train(deployment: Deployment, kind: str, planned: list[str]) -> dict[str, An
 def evaluate(deployment: Deployment, kind: str, trained: dict[str, Any]) -> Any:
     """The table of scores on the test split. It holds figures, and no text."""
     release = releases.standing(deployment, trained["release"])
-    table = run(deployment, "evaluate", kind, *options(model=trained["model"], release=release))
+    most = deployment.test_threads if kind == "arguments" else None
+    chosen = options(model=trained["model"], release=release, max_threads=most)
+    table = run(deployment, "evaluate", kind, *chosen)
     log.info("Scores on %d test pairs: %s", table["n"], json.dumps(table["rows"]))
     return table
 

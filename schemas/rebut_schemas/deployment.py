@@ -37,6 +37,7 @@ class Deployment(Section):
     retries: int = Field(default=2, ge=0, description="Further tries after a failure that may pass.")
     retry_minutes: float = Field(default=5, ge=0, description="The pause before another try.")
     preset: str | None = Field(default=None, description="The preset of trainings that name none.")
+    test_threads: int = Field(default=500, ge=1, description="The most threads that `evaluate` argues with.")
     gpus: int = Field(
         default=1,
         ge=0,

@@ -29,14 +29,10 @@ def ids_of(backbone):
     return [backbone.prompt(backbone.ids(p)) for p, _ in PAIRS], [backbone.ids(t) for _, t in PAIRS]
 
 
-def test_padding_changes_no_score_or_text(backbone):
+def test_padding_changes_no_score(backbone):
     prompts, targets = ids_of(backbone)
     alone = [float(backbone.log_probabilities([p], [t])) for p, t in zip(prompts, targets, strict=True)]
     assert backbone.log_probabilities(prompts, targets).tolist() == pytest.approx(alone, abs=1e-2)
-    together = backbone.write(prompts, max_new_tokens=3).sequences
-    first = backbone.write(prompts[:1], max_new_tokens=3).sequences
-    assert together.shape[1] <= 3
-    assert backbone.text(together[0]) == backbone.text(first[0])
 
 
 def test_only_the_adapters_learn_and_are_kept(backbone):

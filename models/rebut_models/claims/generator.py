@@ -23,7 +23,7 @@ from rebut_models.training.vocabulary import END
 from rebut_schemas.claims import ClaimsSettings
 from rebut_schemas.errors import InputError, SettingsError
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("rebut")
 
 _TENSORS = {
     "source": pa.int32(),

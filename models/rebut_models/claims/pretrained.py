@@ -20,7 +20,7 @@ from rebut_models.text.tokens import Token, tokenize
 from rebut_schemas.claims import ClaimsSettings
 from rebut_schemas.errors import InputError, SettingsError
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("rebut")
 
 _PINS = "pretrained.json"
 _CONTEXT = 14

@@ -97,24 +97,6 @@ class Backbone(nn.Module):
         """[rows]: of each target's ids after its prompt, summed."""
         return -self._nll(self._padded(prompts), self._padded(targets)).sum(dim=1)
 
-    @torch.no_grad()
-    def write(self, prompts: Sequence[Ids], **options: Any) -> Any:
-        """transformers' `generate` with these options. In its result, `sequences` holds what is new alone."""
-        prompt = self._padded(prompts)
-        prompt = prompt if self.has_encoder else _padding_first(prompt)
-        written = self.network.generate(
-            input_ids=prompt.relu(),
-            attention_mask=(prompt != _NONE).long(),
-            **{"do_sample": False, "eos_token_id": self.end, "pad_token_id": self.end} | options,
-            return_dict_in_generate=True,
-        )
-        written.sequences = written.sequences[:, self.preamble(prompts) :]
-        return written
-
-    def preamble(self, prompts: Sequence[Ids]) -> int:
-        """How many ids a logits processor sees before the new ones."""
-        return 1 if self.has_encoder else max(map(len, prompts))
-
     def _padded(self, rows: Sequence[Ids]) -> Tensor:
         return pad(pa.array(rows, pa.list_(pa.int32())), _NONE)[0].to(self.device)
 

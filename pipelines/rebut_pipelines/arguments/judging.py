@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from rebut_models.pretrained.sources import name_of, pin
-from rebut_schemas.errors import SettingsError
+from rebut_pipelines.models.judges import pin_judges
 from rebut_schemas.models import ModelVersion
 from rebut_schemas.training import JudgeSettings
 
 if TYPE_CHECKING:
     from rebut_models.evaluation.opposition import ArgumentJudge
+
+_ROLES = ("backbone", "ranker")
 
 
 @dataclass(frozen=True)
@@ -22,16 +23,6 @@ class Judges:
 def load_judges(settings: JudgeSettings, models: Sequence[ModelVersion]) -> Judges:
     from rebut_models.evaluation.opposition import ArgumentJudge
 
-    pins = {"nli": pin(settings.nli), "fluency": pin(settings.fluency)}
-    for model in models:
-        if (ranker := model.resources.get("ranker")) and _is_same(ranker, pins["nli"]):
-            raise SettingsError(
-                f"{name_of(ranker)} ranked the text of model {model.version}, so it cannot judge it; "
-                "set judge.nli to another model"
-            )
+    used = {model.resources[role] for model in models for role in _ROLES if role in model.resources}
+    pins = pin_judges(settings, used)
     return Judges(pins, ArgumentJudge(**pins))
-
-
-def _is_same(one: str, other: str) -> bool:
-    """By name at any revision, or by content under any name."""
-    return name_of(one) == name_of(other) or one.rpartition("@")[2] == other.rpartition("@")[2]

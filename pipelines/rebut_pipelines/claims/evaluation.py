@@ -10,9 +10,10 @@ import pyarrow as pa
 from rebut_models.evaluation.references import read_references
 from rebut_models.evaluation.sheet import Item, Sheet
 from rebut_pipelines.claims import training
-from rebut_pipelines.claims.judging import pin_judges, with_judgements
+from rebut_pipelines.claims.judging import with_judgements
 from rebut_pipelines.claims.table import BASELINE, System, table_rows
 from rebut_pipelines.models.catalog import read_model
+from rebut_pipelines.models.judges import pin_judges
 from rebut_pipelines.models.overlap import refuse_trained_on
 from rebut_pipelines.models.variants import refuse_train_split, train_variants, variant_name
 from rebut_pipelines.release.reading import read_dataset, read_release
@@ -52,7 +53,7 @@ def evaluate(request: Request, version: str) -> ClaimsEvaluation:
     model = read_model(request.store, "claims", version)
     name = PRETRAINED if model.settings.get("backbone") else variant_name(model, VARIANTS)
     pairs = _read_pairs(request)
-    judges = pin_judges(request.judge, training.pins_in(model))
+    judges = pin_judges(request.judge, training.pins_in(model).values())
     return _compare(request, pairs, {name: model.version}, "auto", judges)
 
 
@@ -62,7 +63,7 @@ def ablate(request: Request, settings: ClaimsSettings) -> ClaimsEvaluation:
         raise SettingsError("the ablation is of the paper's network, so it takes no claims.backbone")
     refuse_train_split(request.split)
     pairs = _read_pairs(request)  # first, so that a mistake costs no training
-    judges = pin_judges(request.judge, {})
+    judges = pin_judges(request.judge, ())
     versions = train_variants(
         VARIANTS,
         settings,
