@@ -49,8 +49,8 @@ def rebut_refresh() -> None:
 
     @task.sensor(
         mode="reschedule",
-        poke_interval=timedelta(minutes=deployment.poll_minutes),
-        timeout=timedelta(days=deployment.wait_days),
+        poke_interval=timedelta(minutes=deployment.poll_minutes).total_seconds(),
+        timeout=timedelta(days=deployment.wait_days).total_seconds(),
     )
     def wait_for_dumps(wanted: list[str]) -> PokeReturnValue:
         return PokeReturnValue(is_done=refresh.have_arrived(deployment, wanted))
