@@ -29,6 +29,6 @@ ENTRYPOINT ["sh", "/opt/rebut/source/infra/entrypoint.sh"]
 
 # torch's Linux wheels bring the CUDA libraries, and the host the driver, so no CUDA base image is needed.
 FROM pipeline AS gpu
-RUN sh source/infra/install.sh venv train
-RUN HF_HUB_OFFLINE=0 rebut fetch --preset pretrained --config source/infra/settings.toml
+RUN sh source/infra/install.sh venv train \
+    && HF_HUB_OFFLINE=0 rebut fetch --preset pretrained --config source/infra/settings.toml
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility

@@ -152,4 +152,4 @@ def test_a_newer_file_is_refused(name):
 
 def test_only_the_paper_preset_cuts_the_learning_rate():
     decays = {name: load_settings(preset=name).claims.learning_rate_decay for name in (None, *PRESETS)}
-    assert decays == {None: 1, "paper": 0.1, "tiny": 1}
+    assert decays == {None: 1, "paper": 0.1, "tiny": 1, "pretrained": 1}
