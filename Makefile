@@ -15,7 +15,7 @@ test: .venv/.dev  ## Every test. Those that need a server or real data skip wher
 	$(BIN)/rebut fetch
 	$(PYTEST)
 
-quick: .venv/.dev  ## The tests that start no server or worker process
+quick: .venv/.dev  ## Those not marked slow: no server, worker process or long build
 	$(PYTEST) -m "not slow"
 
 lint: .venv/.dev

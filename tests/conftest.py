@@ -38,6 +38,17 @@ def dumps(tmp_path):
     return tmp_path / "dumps"
 
 
+@pytest.fixture(scope="module")
+def plain_install(tmp_path_factory):
+    """Child processes find no torch or pandas, which spaCy and Beam take seconds to import if they can."""
+    folder = tmp_path_factory.mktemp("absent")
+    for name in ("torch", "pandas"):
+        (folder / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = Path(os.environ.get("REBUT_TEST_DATA", Path(__file__).parents[2] / "shared/data"))

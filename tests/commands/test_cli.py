@@ -11,6 +11,8 @@ from rebut_schemas.tables import SPLITS
 from support.dumps import pair, three_months, write
 from support.stores import rows, run, snapshot
 
+pytestmark = pytest.mark.usefixtures("plain_install")
+
 ROOT = Path(__file__).parents[2]
 
 

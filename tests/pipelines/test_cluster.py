@@ -13,7 +13,7 @@ from support.dumps import three_months
 from support.servers import BUCKET, dask_cluster, s3_server
 from support.stores import run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plain_install")]
 
 
 @pytest.fixture(scope="module")

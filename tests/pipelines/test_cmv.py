@@ -9,6 +9,8 @@ from support.dumps import write
 from support.stores import dropped, rows, run, snapshot
 from support.threads import ARGUMENT, VIEW, answer, delta, thread, three_months, view
 
+pytestmark = pytest.mark.usefixtures("plain_install")
+
 
 def reasons(store):
     return {name: row["dropped"] for name, row in rows(store, "cmv_all").items()}

@@ -11,6 +11,8 @@ from support.dumps import write
 from support.stores import rows, snapshot
 from support.threads import answer, delta, thread, three_months, view
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def built(dumps, store, monkeypatch):

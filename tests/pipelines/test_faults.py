@@ -18,7 +18,7 @@ from rebut_schemas.store import Store
 from support.dumps import PARENT, REPLY, chatter, comment, lines, pair, three_months, write
 from support.stores import COMMAND, rows, run, snapshot, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plain_install")]
 
 
 @pytest.fixture(scope="module")

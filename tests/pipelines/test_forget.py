@@ -30,6 +30,8 @@ from support.servers import BUCKET, s3_server
 from support.stores import dropped, snapshot
 from support.threads import answer
 
+pytestmark = pytest.mark.slow
+
 MALLORY = ("quokka", "wombat", "dugong", "pangolin", "mallory")
 DATASETS = ("ftfy", "ftfy_all", "cmv", "cmv_all")
 
@@ -141,7 +143,6 @@ def test_an_old_version_names_the_last_successor_from_the_releases_alone(store, 
     assert_adds_up(store)
 
 
-@pytest.mark.slow
 def test_it_stays_out_of_another_edition_and_of_later_months(store, dumps, made):
     done = forget(["t1_tocome"], ["Mallory_X", "nobody"], store=store)
     assert (done.unmatched_ids, done.unmatched_authors) == (["t1_tocome"], ["nobody"])
@@ -208,7 +209,6 @@ def test_a_wrong_or_missing_key_is_refused_and_no_key_is_made(store, tmp_path, m
     assert forget("t1_r7", store=store).records == 1
 
 
-@pytest.mark.slow
 def test_a_run_that_dies_at_any_write_completes_when_run_again(made, tmp_path, monkeypatch):
     left = [0]
 
@@ -249,7 +249,6 @@ def test_forgetting_does_not_lift_the_gates_block(store, dumps):
         rebut.release(store=store, settings=SETTINGS, workers=1)
 
 
-@pytest.mark.slow
 def test_models_that_saw_it_are_listed_and_go_on_working(store):
     claims = rebut.train_claims(store=store, settings=TINY_CLAIMS).model.version
     tiny = rebut.load_settings({"arguments.epochs": 1}, preset="tiny")
@@ -270,7 +269,6 @@ def test_models_that_saw_it_are_listed_and_go_on_working(store):
         rebut.promote("claims", claims, store=store, if_no_worse=True)
 
 
-@pytest.mark.slow
 def test_forget_and_prune_on_s3(made, tmp_path):
     with s3_server(tmp_path) as s3:
         store = f"s3://{BUCKET}/corpus"

@@ -17,6 +17,8 @@ from rebut_schemas.gate import GateSettings
 from rebut_schemas.store import Store
 from support.dumps import chatter, comment, lines, pair, write
 
+pytestmark = pytest.mark.slow
+
 SAMPLE = Path(rebut.__file__).parent / "sample/dumps"
 
 
@@ -336,7 +338,6 @@ def test_the_commands(store, blocked, capsys):
     assert "The gate passed" in run("gate")
 
 
-@pytest.mark.slow
 def test_real_months_fail_only_where_days_are_missing(real_data, tmp_path):
     rebut.extract(f"{real_data}/dumps/R?_200[56]-[01][1-3].*", store=tmp_path / "real", workers=1)
     rebut.annotate(store=tmp_path / "real")

@@ -16,6 +16,8 @@ from support.articles import article, jsonl, prose, wiki_dump, wiki_page, write
 from support.servers import BUCKET, s3_server
 from support.stores import run, snapshot
 
+pytestmark = pytest.mark.usefixtures("plain_install")
+
 SAMPLE = Path(rebut.__file__).parent / "sample/evidence"
 
 

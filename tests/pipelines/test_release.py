@@ -18,6 +18,8 @@ from rebut_schemas.tables import DATASETS, DROP_REASONS, Dropped
 from support.dumps import KEEP_ALL, PARENT, REPLY, at, chatter, comment, pair, three_months, write
 from support.stores import dropped, rows, snapshot
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def built(dumps, store):

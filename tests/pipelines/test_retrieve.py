@@ -17,6 +17,8 @@ from rebut_schemas.store import Store
 from support.dumps import comment, post, write
 from support.stores import run, snapshot
 
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plain_install")]
+
 SETTINGS = {"cmv.politics_filter": False}
 TOPICS = {
     "2017-08-05": "toll road",
@@ -219,7 +221,6 @@ def test_the_report_has_table_2_and_the_statements_without_a_passage(finished, c
     assert "1 of 6 statements have no passage" in output
 
 
-@pytest.mark.slow
 def test_two_workers_write_the_same_bytes(fresh, finished):
     result = run("retrieve", "--store", fresh, "--workers", 2, "--json")
     assert result.returncode == 0, result.stderr
