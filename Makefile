@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo airflow test quick lint format reference constraints
+.PHONY: demo airflow test extended quick lint format reference constraints
 
 demo: .venv/.train  ## Everything, on the invented sample
 	$(BIN)/rebut demo --store demo-store
@@ -11,9 +11,12 @@ demo: .venv/.train  ## Everything, on the invented sample
 airflow: .venv/.all  ## A local Airflow on the sample, until Ctrl-C
 	$(BIN)/python infra/local_airflow.py
 
-test: .venv/.dev  ## Every test. Those that need a server or real data skip where it is missing.
+test: .venv/.dev  ## The tests of CI. Those that need a server or real data skip where it is missing.
 	$(BIN)/rebut fetch
-	$(PYTEST)
+	$(PYTEST) -m "not extended"
+
+extended: .venv/.dev  ## The long tests that CI has no time for. Run them before a release.
+	$(PYTEST) -m extended
 
 quick: .venv/.dev  ## Those not marked slow: no server, worker process or long build
 	$(PYTEST) -m "not slow"

@@ -175,6 +175,7 @@ def test_one_model_is_scored_beside_human_and_retrieval(trained):
         evaluate_arguments(store=trained, settings={"retrieve.wordnet": str(trained)})
 
 
+@pytest.mark.extended
 def test_the_ablation_trains_what_is_missing_and_promotes_nothing(store, tmp_path, capsys):
     before = rebut.list_models(store=store)[0]
     settings = rebut.load_settings(

@@ -129,6 +129,7 @@ def test_a_model_that_copies_is_not_promoted(store, monkeypatch):
     assert (result.model.score, result.promoted) == (0, False)
 
 
+@pytest.mark.extended
 def test_the_ablation_trains_what_is_missing_and_promotes_nothing(store, tmp_path):
     promoted, sheet = list_models(store=store)[0].promoted, tmp_path / "sheet.csv"
     result = evaluate_claims(store=store, ablation=True, settings=SMALL, sheet=sheet, sheet_size=3)

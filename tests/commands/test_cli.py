@@ -71,6 +71,7 @@ def test_the_stages_as_commands(dumps, store, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_the_demo_says_that_it_is_invented_and_keeps_out_of_real_stores(dumps, store, tmp_path):
     result = run("demo", "--no-train", cwd=tmp_path)
     assert "invented" in result.stdout
@@ -132,7 +133,17 @@ def test_a_plain_install_of_the_wheel_builds_outside_the_checkout(dumps, tmp_pat
     call(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
     pip = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", tmp_path / "env"]
     call(*pip, "--constraint", ROOT / "constraints.txt", *tmp_path.glob("*.whl"))
-    call(tmp_path / "env/bin/rebut", "build", *three_months(dumps), "--store", "store", "--workers", 2)
+    call(tmp_path / "env/bin/rebut", "build", *three_months(dumps), "--store", "store")
+    # A Beam option makes even so little work start a worker process.
+    call(
+        tmp_path / "env/bin/rebut",
+        "extract",
+        dumps / "RS_2017-08.gz",
+        "--store",
+        "other",
+        "--",
+        "--runner=FnApi",
+    )
     call(tmp_path / "env/bin/rebut", "demo")
     assert (tmp_path / "demo-store/report.html").exists()
     assert len(rows(tmp_path / "store")) == 11

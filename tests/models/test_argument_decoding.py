@@ -13,6 +13,8 @@ from rebut_schemas.arguments import VARIANTS
 from rebut_schemas.errors import InputError, SettingsError
 from support.debates import debates, untrained
 
+pytestmark = pytest.mark.slow
+
 PROMPTS = [*map(Prompt.of, debates(4)), Prompt("Zebras?"), Prompt("tax", [" "], ["", "unheard of"])]
 
 

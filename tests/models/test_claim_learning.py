@@ -45,6 +45,7 @@ def test_each_variant_learns_the_rewrite(variant):
 
 
 @pytest.mark.parametrize("edits", [False, True])
+@pytest.mark.extended
 def test_the_counter_alone_sets_the_number_of_new_words(edits):
     # Each sentence has three rewrites, of 1, 2 and 3 new words, and no constraint helps to choose.
     rows = pairs([("tea", drink) for drink in DRINKS])

@@ -91,10 +91,12 @@ def test_a_missing_object_gets_one_line(s3, store):
         rebut.extract(f"s3://{BUCKET}/nothing", store=store)
 
 
+@pytest.mark.extended
 def test_threads_index_and_retrieval_on_dask_and_s3(s3, dask, store):
     sample, remote = Path(rebut.__file__).parent / "sample", f"s3://{BUCKET}/evidence"
     cluster = ["--runner=DaskRunner", f"--dask_client_address={dask}"]
     for where, beam_args in ((store, []), (remote, cluster)):
+        rebut.extract(sample / "dumps", store=where)  # the first test extracts on the cluster
         rebut.build(sample / "dumps", store=where, beam_args=beam_args)
         rebut.index(sample / "evidence", store=where, beam_args=beam_args)
         rebut.retrieve(store=where, beam_args=beam_args)

@@ -194,8 +194,10 @@ def test_order_overlap_slices_and_the_author_key_do_not_show(dumps, store, tmp_p
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_worker_processes_give_the_same_release_and_no_word_of_ftfy(dumps, store, tmp_path):
     alone = rebut.build(monthly(dumps), store=tmp_path / "alone")
+    rebut.extract(dumps, store=store)  # other tests extract on workers
     result = run("build", dumps, "--store", store, "--workers", 2, "--refresh-background")
     assert result.returncode == 0, result.stderr
     assert "ftfy" not in (result.stdout + result.stderr).lower()

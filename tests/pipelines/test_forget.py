@@ -269,6 +269,7 @@ def test_models_that_saw_it_are_listed_and_go_on_working(store):
         rebut.promote("claims", claims, store=store, if_no_worse=True)
 
 
+@pytest.mark.extended
 def test_forget_and_prune_on_s3(made, tmp_path):
     with s3_server(tmp_path) as s3:
         store = f"s3://{BUCKET}/corpus"

@@ -135,6 +135,7 @@ def test_a_folder_of_the_users_own_is_not_swept(store):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_the_commands_with_two_workers(store, tmp_path):
     built = run("index", SAMPLE, "--store", store, "--workers", 2, "--json")
     assert json.loads(built.stdout)["version"] == index(SAMPLE, store=tmp_path / "alone").version

@@ -13,6 +13,8 @@ from rebut_pipelines.extract import census, parts
 from support.dumps import KEEP_ALL, PARENT, REPLY, chatter, comment, pair, post, three_months, write
 from support.stores import dropped, rows, snapshot
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def at_once(tmp_path_factory):
@@ -44,7 +46,6 @@ def test_parents_are_found_in_the_month_and_the_month_before(at_once):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.slow
 def test_one_at_a_time_in_any_order(at_once, store, seed):
     files, release, expected = at_once
     for file in random.Random(seed).sample(files, len(files)):
@@ -59,7 +60,6 @@ def test_the_author_key_and_the_paths_stay_out_of_the_version(at_once, dumps, st
     assert rebut.build(dumps, store=store, settings=KEEP_ALL).version == at_once[1].version
 
 
-@pytest.mark.slow
 def test_a_new_month_reads_itself_and_the_month_before_once(at_once, store, full_reads):
     files = at_once[0]
     rebut.build([file for file in files if "-10" not in file.name], store=store)
@@ -131,7 +131,6 @@ def test_between_editions_removal_wins_and_then_the_later_retrieval(dumps, store
     assert "zone1" not in str(rows(store))
 
 
-@pytest.mark.slow
 def test_a_dump_that_status_frees_can_be_deleted(at_once, dumps, store):
     files = three_months(dumps)
     rebut.build([file for file in files if "-10" not in file.name], store=store)
@@ -143,7 +142,6 @@ def test_a_dump_that_status_frees_can_be_deleted(at_once, dumps, store):
     assert rebut.build(dumps, store=store, settings=KEEP_ALL).version == at_once[1].version
 
 
-@pytest.mark.slow
 def test_a_dump_deleted_too_soon_is_named_and_can_come_back(at_once, dumps, store, caplog):
     files = three_months(dumps)
     rebut.extract(files[0], store=store)
