@@ -68,7 +68,9 @@ def test_a_disk_that_fills_at_any_write(dumps, tmp_path, monkeypatch):
 def test_writes_that_the_kernel_refuses_in_worker_processes(undisturbed, store):
     files, clean = undisturbed
     limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (3000, 3000))
-    result = run("build", *files, "--store", store, "--workers", 2, preexec_fn=limit)
+    # Under the limit Python would cut its own bytecode files short, and keep them for every later import.
+    variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+    result = run("build", *files, "--store", store, "--workers", 2, preexec_fn=limit, env=variables)
     assert result.returncode == 1
     assert "File too large" in result.stderr
     assert "Traceback" not in result.stderr
@@ -118,6 +120,7 @@ def caught_reading(files, store):
         family = psutil.Process(build.pid)
 
         def reader():
+            assert build.poll() is None, build.stderr.read()
             for child in family.children(recursive=True):
                 with suppress(psutil.Error):
                     if any(file.path == str(files[0]) for file in child.open_files()):

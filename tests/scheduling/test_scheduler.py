@@ -32,6 +32,11 @@ class Airflow(LocalAirflow):
     def runs(self, dag):
         return self.get(f"dags/{dag}/dagRuns")["dag_runs"]
 
+    def first_run(self, dag):
+        """Once it has left the queue."""
+        (run,) = wait_for(lambda: [run for run in self.runs(dag) if run["start_date"]], 300, pause=1)
+        return run
+
     def trigger(self, dag, name, **conf):
         self.api("POST", f"dags/{dag}/dagRuns", {"dag_run_id": name, "logical_date": None, "conf": conf})
 
@@ -49,6 +54,7 @@ class Airflow(LocalAirflow):
         return wait_for(ended, 600, pause=1).pop()
 
     def events(self, asset):
+        """Airflow 3.3 answers 500 while a run that an event began is queued (apache/airflow#71360)."""
         (found,) = [known for known in self.get("assets")["assets"] if known["name"] == asset]
         return [event["extra"] for event in self.get(f"assets/events?asset_id={found['id']}")["asset_events"]]
 
@@ -130,13 +136,15 @@ def test_replacing_it_and_clearing_the_task_gives_the_release_of_rebut_build(air
     assert airflow.ending(REFRESH, "october") == "success"
     published = rebut.manifest(store=airflow.store)
     assert (published.version, published.datasets) == (built.version, built.datasets)
+    for dag in DOWNSTREAM:
+        airflow.first_run(dag)
     (event,) = [event for event in airflow.events("rebut_release") if event["release"] == built.version]
     assert event["splits"]["ftfy"] == built.datasets["ftfy"].splits
 
 
 def test_assets_start_evidence_and_both_trainings_and_two_models_are_promoted(airflow):
     for dag in DOWNSTREAM:
-        (run,) = wait_for(lambda dag=dag: airflow.runs(dag), 300, pause=1)
+        run = airflow.first_run(dag)
         assert run["run_type"] == "asset_triggered"
         assert airflow.ending(dag, run["dag_run_id"]) == "success", airflow.log(dag)
     latest = rebut.manifest(store=airflow.store).version
