@@ -12,7 +12,7 @@ from support.debates import PHRASES, batches, debates, untrained
 pytestmark = pytest.mark.slow
 
 # Were every argument fixed by its statement, the realizer would have no need to heed the plan.
-TRAIN = debates(4000, straying=0.3)
+TRAIN = debates(4000, straying=0.25)
 _SEEN = {row["statement"] for row in TRAIN}
 UNSEEN = [row for row in debates(400, seed=1) if row["statement"] not in _SEEN][:200]
 
@@ -22,8 +22,9 @@ def generator():
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     sizes = {"embedding_size": 32, "hidden_size": 64, "batch_size": 32}
-    made = untrained(TRAIN, **sizes, epochs=8, learning_rate=0.01, learning_rate_decay=0.85, device="cpu")
-    fit(made, made.examples(batches(TRAIN)), made.examples(batches(debates(100, seed=2))), made.settings)
+    made = untrained(TRAIN, **sizes, epochs=12, learning_rate=0.015, learning_rate_decay=0.87, device="cpu")
+    validation = debates(100, seed=2, straying=0.25)
+    fit(made, made.examples(batches(TRAIN)), made.examples(batches(validation)), made.settings)
     yield made
     torch.set_num_threads(threads)
 
@@ -55,7 +56,7 @@ def test_forcing_another_plan_changes_the_text_to_match(generator):
     plans = [plan_of(other) for other in others]
     assert sum(plan != plan_of(row) for plan, row in zip(plans, UNSEEN, strict=True)) > 190
     found = generator.generate([Prompt.of(row) for row in UNSEEN], plans=plans)
-    assert share("forced", [said(best) == plan for (best, *_), plan in zip(found, plans, strict=True)]) >= 0.8
+    assert share("forced", [said(best) == plan for (best, *_), plan in zip(found, plans, strict=True)]) >= 0.9
 
 
 def test_the_planners_counts_show_what_it_has_learnt(generator):

@@ -31,8 +31,10 @@ SMALL: dict[str, Any] = {"embedding_size": 16, "hidden_size": 16, "dropout": 0, 
 
 def debate(rng: random.Random, straying: float) -> dict[str, Any]:
     named, others = (rng.sample(list(TOPICS), rng.randint(1, 3)) for _ in range(2))
-    answered = others if rng.random() < straying else named
+    answered = others if rng.random() < straying and others[0] != named[0] else named
     phrases = {topic: rng.choice(TOPICS[topic]) for topic in rng.sample(list(TOPICS), len(TOPICS))}
+    if named[0] not in answered:
+        del phrases[named[0]]
     memory = list(phrases.values())
     functions = ["filler" if topic in _FILLERS else "content" for topic in answered]
     return {
@@ -46,7 +48,10 @@ def debate(rng: random.Random, straying: float) -> dict[str, Any]:
 
 
 def debates(count: int, seed: int = 0, straying: float = 0.0) -> list[dict[str, Any]]:
-    """The share `straying` of the arguments take up topics of their own, as people do."""
+    """Up to the share `straying` of the arguments take up topics of their own, as people do.
+
+    One that passes over the first topic had no phrase for it, which the planner can see and the realizer not.
+    """
     rng = random.Random(seed)
     return [debate(rng, straying) for _ in range(count)]
 
