@@ -3,10 +3,9 @@
 A beam's first token is its span and, with the counter, its second the number of new content words to write.
 """
 
-import inspect
 from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,6 +13,7 @@ from torch import Tensor
 from rebut_models.claims.constraints import Constraints, Unconstrained
 from rebut_models.decoding.beam import Beams, State, beam_search
 from rebut_models.pretrained.backbone import Backbone, Ids
+from rebut_models.pretrained.reading import Reading
 
 _BRANCHES = 4  # of one beam in one step, so that no span takes them all
 _LOOKED_AT = 48
@@ -66,10 +66,6 @@ class FillSearch:
         self._constraints_of, self._most_pieces = constraints, most_pieces
         self._first_span = backbone.end + 1  # no span's token may be taken for the end
         self._preamble = 2 + bool(counts)
-        self._cache: Any = None
-        # transformers is renaming it, one model at a time.
-        is_renamed = "cache" in inspect.signature(backbone.network.forward).parameters
-        self._cache_name = "cache" if is_renamed else "past_key_values"
         self._best_ended = -torch.inf
 
     def run(self, priors: Sequence[float], beam_size: int) -> list[Fill]:
@@ -95,40 +91,13 @@ class FillSearch:
         device, steps = beams.tokens.device, beams.tokens.shape[1]
         if steps == 1:
             return torch.tensor([[*[-torch.inf] * self._first_span, *priors]], device=device), {}
+        last = beams.tokens[:, -1].tolist()
         if steps == 2:
-            last, state = self._read(
-                [self._prompts[at - self._first_span] for at in beams.tokens[:, 1].tolist()]
-            )
+            self._reading = Reading(self._backbone, [self._prompts[at - self._first_span] for at in last])
         else:
-            last, state = beams.tokens[:, -1:], dict(beams.state)
-            self._cache.reorder_cache(state["row"])
-            if not self._backbone.has_encoder:
-                state["real"] = torch.cat([state["real"], torch.ones_like(last)], dim=1)
-        if self._backbone.has_encoder:
-            inputs = {"decoder_input_ids": last, "encoder_outputs": (state["encoded"],)}
-        else:
-            places = (state["real"].cumsum(dim=1) - 1).relu()[:, -last.shape[1] :]
-            inputs = {"input_ids": last, "position_ids": places, "logits_to_keep": 1}
-        output = self._backbone.network(
-            **inputs, attention_mask=state["real"], **{self._cache_name: self._cache}, use_cache=True
-        )
-        self._cache = output[self._cache_name]
-        rows = torch.arange(len(last), device=device)
-        return output.logits[:, -1].float().log_softmax(dim=1), state | {"row": rows}
-
-    def _read(self, prompts: list[Ids]) -> tuple[Tensor, State]:
-        """The decoder's first input, and what it attends to."""
-        network, has_encoder = self._backbone.network, self._backbone.has_encoder
-        rows = [torch.tensor(prompt, device=self._backbone.device) for prompt in prompts]
-        padded = torch.nn.utils.rnn.pad_sequence(rows, True, -1, "right" if has_encoder else "left")
-        ids, real = padded.relu(), (padded >= 0).long()
-        if not has_encoder:
-            return ids, {"real": real}
-        encoded = network.get_encoder()(input_ids=ids, attention_mask=real).last_hidden_state
-        return network.prepare_decoder_input_ids_from_labels(labels=ids[:, :1]), {
-            "real": real,
-            "encoded": encoded,
-        }
+            self._reading.keep(beams.state["row"].tolist())
+            self._reading.read([[id_] for id_ in last])
+        return self._reading.scores, {"row": torch.arange(len(last), device=device)}
 
     def _mask(self, beams: Beams, scores: Tensor) -> None:
         if beams.tokens.shape[1] == 1:
