@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from airflow.sdk import Context
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowRuntimeError, AirflowSkipException
 
 from rebut.scheduling.commands import log, options, required, run_stage
 from rebut.scheduling.wiring import RELEASE
@@ -96,7 +96,13 @@ def release(deployment: Deployment, context: Context) -> dict[str, Any]:
 
 def announce(context: Context, published: dict[str, Any]) -> None:
     """Emit the release, unless it is the one last emitted: a rerun that changes nothing starts nothing."""
-    earlier = context["inlet_events"][RELEASE].ascending(False).limit(1)
+    try:
+        earlier = [*context["inlet_events"][RELEASE].ascending(False).limit(1)]
+    except AirflowRuntimeError:
+        # Airflow 3.3 cannot return an event while a run that it began is queued (apache/airflow#71360).
+        # A second event does no harm: its runs find their work done.
+        log.warning("Airflow could not say which release was announced last, so this one is announced.")
+        earlier = []
     if any((event.extra or {}).get("release") == published["release"] for event in earlier):
         raise AirflowSkipException(f"release {published['release']} is published and announced already")
     context["outlet_events"][RELEASE].extra = published

@@ -16,7 +16,7 @@ import pytest
 import rebut
 from rebut_schemas.store import Store
 from support.dumps import PARENT, REPLY, chatter, comment, lines, pair, three_months, write
-from support.stores import COMMAND, rows, run, snapshot, wait_for
+from support.stores import COMMAND, is_over, rows, run, snapshot, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plain_install")]
 
@@ -131,13 +131,6 @@ def caught_reading(files, store):
             yield build, wait_for(reader), family.children(recursive=True)
         finally:
             build.kill()
-
-
-def is_over(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 
 from rebut_schemas.deployment import Deployment
 from rebut_schemas.errors import SettingsError
-from support.stores import wait_for
+from support.stores import is_over, wait_for
 
 DAGS = Path(__file__).parents[2] / "dags"
 
@@ -106,10 +106,7 @@ def test_a_task_that_times_out_or_is_killed_leaves_no_beam_worker(ending, store,
     finally:
         task.kill()
 
-    def ended(process):
-        return not process.is_running() or process.as_dict(["status"])["status"] == psutil.STATUS_ZOMBIE
-
-    wait_for(lambda: all(map(ended, started)), 60)
+    wait_for(lambda: all(map(is_over, started)), 60)
     assert not (store / ".work").exists()
 
 

@@ -15,7 +15,7 @@ import rebut
 from local_airflow import SAMPLE, LocalAirflow
 from rebut_schemas.months import add_months
 from support.servers import free_ports
-from support.stores import wait_for
+from support.stores import is_over, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -178,6 +178,16 @@ def test_bad_parameters_are_refused_before_any_work(airflow):
     assert "did you mean 'claims.epochs'" in airflow.log(run="typo")
 
 
+def test_a_downstream_run_that_is_queued_does_not_fail_a_refresh(airflow):
+    airflow.pause(DOWNSTREAM, True)
+    run = airflow.first_run("rebut_evidence")["dag_run_id"]
+    airflow.api("POST", f"dags/rebut_evidence/dagRuns/{run}/clear", {"dry_run": False})
+    cleared = {"dag_run_id": "october", "task_ids": ["release"], "only_failed": False, "dry_run": False}
+    airflow.api("POST", f"dags/{REFRESH}/clearTaskInstances", cleared)
+    assert airflow.ending(REFRESH, "october") == "success"
+    assert "could not say which release" in airflow.log(run="october", task="release")
+
+
 def test_a_task_that_is_stopped_ends_its_job(airflow):
     record = {"id": "a", "parent_id": "t3_b", "link_id": "t3_b", "body": "x", "subreddit": "s"}
     line = json.dumps({**record, "author": "u", "created_utc": 1510000000}).encode() + b"\n"
@@ -187,10 +197,11 @@ def test_a_task_that_is_stopped_ends_its_job(airflow):
 
     def commands():
         ours = psutil.Process().children(recursive=True)
-        return [one for one in ours if "rebut.scheduling.child" in one.as_dict(["cmdline"])["cmdline"]]
+        listed = psutil.process_iter(["cmdline"], ad_value=[])  # a process may end at any moment
+        return [one for one in listed if one in ours and "rebut.scheduling.child" in one.info["cmdline"]]
 
     wait_for(lambda: "to scan" in airflow.log(run="endless", task="extract"), 300, pause=1)
     (command,) = commands()
     airflow.api("PATCH", f"dags/{REFRESH}/dagRuns/endless/taskInstances/extract", {"new_state": "failed"})
-    wait_for(lambda: not command.is_running() or command.status() == psutil.STATUS_ZOMBIE)
+    wait_for(lambda: is_over(command))
     assert not (airflow.store / ".work").exists()

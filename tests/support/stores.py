@@ -4,6 +4,8 @@ import subprocess
 import sys
 import time
 
+import psutil
+
 import rebut
 
 COMMAND = [sys.executable, "-m", "rebut"]
@@ -27,6 +29,13 @@ def snapshot(store):
     """Every file with the time it was written, less the lock."""
     files = (path for path in store.rglob("*") if path.is_file() and path.name != ".lock")
     return {str(path.relative_to(store)): path.stat().st_mtime_ns for path in files}
+
+
+def is_over(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def wait_for(condition, seconds=120, pause=0.05):
