@@ -10,6 +10,7 @@ from typing import TypeVar
 import typer
 from pydantic import BaseModel
 
+from rebut.cli.output import print_text
 from rebut_schemas.errors import InputError
 
 log = logging.getLogger("rebut")
@@ -59,16 +60,6 @@ def _arriving_lines() -> Iterator[list[bytes]]:
         yield lines
     if rest:
         yield [rest]
-
-
-def printable(text: str) -> str:
-    return "".join(filter(str.isprintable, text))
-
-
-def print_text(text: str) -> None:
-    """At once, and whatever the terminal's encoding."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def print_json_list(answers: Sequence[BaseModel]) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from rebut import counterarguments
 from rebut.cli import evaluate, train
-from rebut.cli.answering import answer_lines, given_text, print_json_list, print_text, printable
+from rebut.cli.answering import answer_lines, given_text, print_json_list
 from rebut.cli.argument_tables import show_table
 from rebut.cli.generators import (
     Model,
@@ -20,6 +20,7 @@ from rebut.cli.generators import (
     show_trained,
 )
 from rebut.cli.options import Config, Json, Preset, Set, Store, read_settings
+from rebut.cli.output import print_text, printable
 from rebut_models.training.extra import is_first_process
 from rebut_schemas.argument_results import Argument, ArgumentSentence
 from rebut_schemas.settings import check_preset

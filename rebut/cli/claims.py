@@ -7,7 +7,7 @@ import typer
 
 from rebut import claims
 from rebut.cli import evaluate, train
-from rebut.cli.answering import answer_lines, given_text, print_json_list, print_text, printable
+from rebut.cli.answering import answer_lines, given_text, print_json_list
 from rebut.cli.generators import (
     Model,
     Promote,
@@ -20,7 +20,7 @@ from rebut.cli.generators import (
     starred,
 )
 from rebut.cli.options import Config, Json, Preset, Set, Store, read_settings
-from rebut.cli.output import Cell, print_table
+from rebut.cli.output import Cell, print_table, print_text, printable
 from rebut_models.pretrained.sources import name_of
 from rebut_models.training.extra import is_first_process
 from rebut_schemas.claim_results import Claim, ClaimsEvaluation, JudgedClaims, ReferenceScores

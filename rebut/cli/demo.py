@@ -11,8 +11,8 @@ import typer
 
 import rebut
 from rebut.cli import output
-from rebut.cli.answering import print_text, printable
 from rebut.cli.options import Json, Store
+from rebut.cli.output import print_text, printable
 from rebut.inspection import SAMPLE, report
 from rebut_models.training.extra import require_train_extra
 from rebut_schemas import layout

@@ -8,9 +8,8 @@ from typing import Annotated
 import typer
 
 from rebut import evidence
-from rebut.cli.answering import print_text, printable
 from rebut.cli.options import BEAM_EPILOG, Config, Json, Set, Store, Workers, read_settings
-from rebut.cli.output import Cell, print_table
+from rebut.cli.output import Cell, print_table, print_text, printable
 from rebut_schemas.evidence import Hit, IndexManifest
 
 app = typer.Typer()

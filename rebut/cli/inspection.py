@@ -7,9 +7,8 @@ from typing import Annotated
 import typer
 
 from rebut import inspection
-from rebut.cli.answering import print_text, printable
 from rebut.cli.options import Json, Store
-from rebut.cli.output import Cell, print_table
+from rebut.cli.output import Cell, print_table, print_text, printable
 from rebut_schemas.diff import Cause, CorpusDiff, Diff
 
 app = typer.Typer()

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-from rebut.cli.answering import print_text
 from rebut_schemas.manifests import AllAnnotations, Extraction, Release
 from rebut_schemas.models import Models
 from rebut_schemas.months import add_months
@@ -17,6 +16,16 @@ from rebut_schemas.months import add_months
 log = logging.getLogger("rebut")
 
 Cell = str | int | float
+
+
+def printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))
+
+
+def print_text(text: str) -> None:
+    """At once, and whatever the terminal's encoding."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 import rebut
-from rebut.cli.answering import print_text, printable
 from rebut.cli.options import Json, Store
-from rebut.cli.output import Cell, month_spans, print_table, show_models
+from rebut.cli.output import Cell, month_spans, print_table, print_text, printable, show_models
 
 if TYPE_CHECKING:
     from rebut_pipelines.extract.inventory import DumpStatus

@@ -6,27 +6,21 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 import rebut
 from rebut import ArgumentGenerator, evaluate_arguments, train_arguments
-from rebut.cli import app
 from rebut.cli.arguments import show_arguments, show_table
 from rebut_pipelines.arguments import training
 from rebut_schemas import layout
 from rebut_schemas.arguments import VARIANTS
 from rebut_schemas.evidence import MANIFEST
 from rebut_schemas.store import Store
-from support.stores import run, snapshot
+from support.stores import invoke, run, snapshot
 
 pytestmark = pytest.mark.slow
 
 SAMPLE = Path(rebut.__file__).parent / "sample"
 OFF_TOPIC = "Xylophones outclass zithers."
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
 @pytest.fixture(scope="module")

@@ -5,16 +5,14 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
 import rebut
 from rebut.claims import ClaimGenerator, evaluate_claims, train_claims
-from rebut.cli import app
 from rebut.models import list_models
 from rebut.ratings import score_ratings
 from rebut_schemas.claims import VARIANTS
 from support.dumps import KEEP_ALL, pair, write
-from support.stores import run, snapshot
+from support.stores import invoke, run, snapshot
 
 pytestmark = pytest.mark.slow
 
@@ -46,10 +44,6 @@ def trained(tmp_path_factory):
 @pytest.fixture
 def store(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "store")
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
 def test_a_claim_from_python_and_from_the_command(trained):

@@ -4,10 +4,8 @@ from collections import Counter
 
 import pyarrow.fs
 import pytest
-from typer.testing import CliRunner
 
 import rebut
-from rebut.cli import app
 from rebut.forgetting import forget, prune
 from rebut_pipelines.forgetting.request import parse_author, parse_id, read_list
 from rebut_pipelines.release.withdrawals import all_withdrawals
@@ -27,7 +25,7 @@ from support.forgetting import (
     rewrite,
 )
 from support.servers import BUCKET, s3_server
-from support.stores import dropped, snapshot
+from support.stores import dropped, invoke, snapshot
 from support.threads import answer
 
 pytestmark = pytest.mark.slow
@@ -48,10 +46,6 @@ def store(made, tmp_path):
 
 def load(name, store, version="latest"):
     return rebut.load(name, store=store, version=version).to_pylist()
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
 def assert_gone(words, store):

@@ -2,7 +2,6 @@
 
 import bz2
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -13,7 +12,7 @@ import pytest
 
 from rebut_schemas.deployment import Deployment
 from rebut_schemas.errors import SettingsError
-from support.stores import is_over, wait_for
+from support.stores import is_over, printed_by_python, wait_for
 
 DAGS = Path(__file__).parents[2] / "dags"
 
@@ -58,13 +57,6 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "airflow"))
 
 
-def answer(script, *arguments, **variables):
-    command = [sys.executable, "-c", script, *arguments]
-    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=200)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout.splitlines()[-1])
-
-
 @pytest.mark.slow
 def test_the_dags_parse_lightly_and_training_asks_for_gpus():
     variables = {
@@ -73,7 +65,7 @@ def test_the_dags_parse_lightly_and_training_asks_for_gpus():
         "REBUT_GPU_QUEUE": "big",
         "REBUT_RETRIES": "4",
     }
-    parsed = answer(PARSE, DAGS, AIRFLOW__CORE__EXECUTOR="KubernetesExecutor", **variables)
+    parsed = printed_by_python("-c", PARSE, DAGS, AIRFLOW__CORE__EXECUTOR="KubernetesExecutor", **variables)
     assert (parsed["errors"], parsed["heavy"]) == ({}, [])
     tasks = parsed["tasks"]
     assert tasks.keys() == {"rebut_refresh", "rebut_evidence", "rebut_train_claims", "rebut_train_arguments"}
@@ -84,7 +76,7 @@ def test_the_dags_parse_lightly_and_training_asks_for_gpus():
 
 @pytest.mark.slow
 def test_the_month_comes_from_a_parameter_or_the_interval_and_never_the_clock():
-    by_hand, scheduled, several, backwards, no_start = answer(MONTHS)
+    by_hand, scheduled, several, backwards, no_start = printed_by_python("-c", MONTHS)
     assert (by_hand, scheduled, several) == (["2019-12"], ["2017-08"], ["2017-12", "2018-01"])
     assert "is before `month`" in backwards
     assert "needs a `month`" in no_start

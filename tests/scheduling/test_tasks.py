@@ -1,9 +1,6 @@
 """Tasks in a store that changes between them. Importing Airflow takes over logging, so a child runs them."""
 
 import json
-import os
-import subprocess
-import sys
 import tarfile
 from pathlib import Path
 
@@ -11,6 +8,7 @@ import pytest
 
 import rebut
 from support.dumps import comment, write
+from support.stores import printed_by_python
 
 pytestmark = pytest.mark.slow
 
@@ -75,16 +73,9 @@ def store(tmp_path, monkeypatch):
     return tmp_path / "store-1"
 
 
-def answer(*arguments, **variables):
-    command = [sys.executable, *arguments]
-    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout.splitlines()[-1])
-
-
 def test_tasks_go_on_with_the_successor_of_a_withdrawn_release(store, dumps):
     latest = rebut.manifest(store=store).version
-    event, named, unknown, train, evaluate, promote = answer(
+    event, named, unknown, train, evaluate, promote = printed_by_python(
         "-c", PRELUDE + FORGOTTEN, store, dumps, WITHDRAWN
     )
     assert event == latest
@@ -102,7 +93,7 @@ def test_an_overtaken_run_steps_aside_or_annotates_again_and_arguments_keep_to_t
         for month in ("2018-03", "2018-04")
     )
     rebut.extract(march, store=store, workers=1)
-    left, published, planned = answer("-c", PRELUDE + OVERTAKEN, store, dumps)
+    left, published, planned = printed_by_python("-c", PRELUDE + OVERTAKEN, store, dumps)
     assert left.startswith("AirflowSkipException: 1 more runs")
     latest = rebut.manifest(store=store)
     assert "RC_2018-03.ndjson" in [dump.name for dump in latest.inputs], published
@@ -112,6 +103,6 @@ def test_an_overtaken_run_steps_aside_or_annotates_again_and_arguments_keep_to_t
 
 def test_several_processes_listen_on_loopback_alone(tmp_path):
     (tmp_path / "listeners.py").write_text(LISTENERS)
-    found = answer("-m", "rebut.scheduling.team", "2", "listeners", PYTHONPATH=str(tmp_path))
+    found = printed_by_python("-m", "rebut.scheduling.team", "2", "listeners", PYTHONPATH=str(tmp_path))
     assert len(found) == 3
     assert all({*addresses} == {"127.0.0.1"} for addresses in found)

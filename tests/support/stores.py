@@ -1,12 +1,16 @@
 """Running rebut, and looking at what it left."""
 
+import json
+import os
 import subprocess
 import sys
 import time
 
 import psutil
+from typer.testing import CliRunner
 
 import rebut
+from rebut.cli import app
 
 COMMAND = [sys.executable, "-m", "rebut"]
 
@@ -15,6 +19,19 @@ def run(*arguments, **options):
     return subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
     )
+
+
+def invoke(*arguments):
+    """What a command prints, run in this process."""
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def printed_by_python(*arguments, **variables):
+    """The JSON on the last line that another interpreter prints."""
+    command = [sys.executable, *arguments]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 def rows(store, name="ftfy_all"):

@@ -2,6 +2,8 @@
 
 import math
 
+from rebut_models.cmv.signatures import log_likelihood_ratio
+
 
 def count_reach(usual: float, months: int, burst: float, sigmas: float) -> float:
     """The count that is `sigmas` above `usual`, or below if negative. Records come `burst` at a time.
@@ -15,12 +17,7 @@ def count_reach(usual: float, months: int, burst: float, sigmas: float) -> float
 
 def share_sigmas(hits: int, total: int, earlier_hits: int, earlier_total: int) -> float:
     """How many standard errors two shares are apart. The G-test holds up near 0 and 1, as Wald's does not."""
-    apart = _log_likelihood(hits, total) + _log_likelihood(earlier_hits, earlier_total)
-    return math.sqrt(max(0, 2 * (apart - _log_likelihood(hits + earlier_hits, total + earlier_total))))
-
-
-def _log_likelihood(hits: int, total: int) -> float:
-    return sum(count * math.log(count / total) for count in (hits, total - hits) if count)
+    return math.sqrt(max(0, log_likelihood_ratio(hits, total, earlier_hits, earlier_total)))
 
 
 def empty_days(days: int, draws: float, sigmas: float) -> int:
