@@ -68,7 +68,7 @@ class ArgumentsSettings(GeneratorSettings):
         description="A backbone's passages keep retrieval's order, or with `nli` take the ranker's.",
     )
     max_examples: int = Field(
-        default=240,
+        default=64,
         ge=1,
         description="A backbone learns from so many arguments, and is validated on a tenth as many.",
     )
@@ -92,18 +92,18 @@ PRESETS: dict[str, dict[str, object]] = {
         "epochs": 3,
     },
     "pretrained": {
-        "backbone": "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "backbone": "HuggingFaceTB/SmolLM2-360M-Instruct",
         "ranker": "cross-encoder/nli-deberta-v3-xsmall",
         "stance": "nli",
-        "max_statement_tokens": 50,
-        "max_passage_tokens": 60,
+        "max_statement_tokens": 60,
+        "max_passage_tokens": 70,
         "max_argument_tokens": 90,
         "max_sentences": 6,
         "beam_size": 4,
-        "learning_rate": 0.0007,
+        "learning_rate": 0.00006,
         "batch_size": 4,
         "epochs": 1,
-        "scored_rows": 16,
+        "scored_rows": 12,
         "checkpoint_minutes": 2,
     },
 }

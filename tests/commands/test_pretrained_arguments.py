@@ -12,10 +12,12 @@ from typer.testing import CliRunner
 import rebut
 from rebut.cli import app
 from rebut.cli.arguments import show_arguments, show_table
+from rebut_models.arguments.adapted.planner import Step
+from rebut_models.arguments.adapted.prompts import prompt_ids, shown_evidence
 from rebut_models.arguments.adapted.realizer import Context, Draft, Realizer
 from rebut_models.pretrained.judges import Inference
 from rebut_models.pretrained.sources import pin
-from rebut_models.retrieval.inference import supporting_passage
+from rebut_models.retrieval.inference import Excerpt, supporting_passage
 from rebut_schemas.evidence import MANIFEST
 
 pytestmark = pytest.mark.slow
@@ -54,13 +56,14 @@ def test_a_version_pins_its_models_and_is_contested(trained):
     assert f"against {ours.model.score:.4g} for {ours.model.version}" in rival.reason
 
 
-def test_each_sentence_has_its_plan_and_a_citation_or_none(trained, capsys):
+def test_each_sentence_has_its_plan_and_a_citation_or_none(trained, capsys, caplog):
     store, ours, _ = trained
     thread = next(
         row for row in rebut.load("cmv_system", store=store).to_pylist() if len(row["passages"]) > 1
     )
     (found,) = rebut.ArgumentGenerator(store=store, model=ours.model.version).generate(thread["statement"])
     assert {passage.id for passage in found.passages} == {passage["id"] for passage in thread["passages"]}
+    assert "answers the first sentence" in caplog.text
     first = found.sentences[0]
     assert set() < set(first.keyphrases) <= set(thread["keyphrases"])
     assert all(one.supported == bool(one.citation) and one.function for one in found.sentences)
@@ -163,6 +166,23 @@ def test_the_papers_models_do_without_transformers_and_can_take_one_setup(traine
 def test_what_does_not_go_together_is_refused(trained, call, options, cause):
     with pytest.raises(rebut.SettingsError, match=cause):
         call(store=trained[0], **options)
+
+
+def test_a_prompt_has_the_plan_and_once_each_the_evidence_that_bears_on_the_claim():
+    model, settings = Realizer(pin(SMALL["backbone"]), 2), PRETRAINED.arguments
+    claim, near, far = (
+        "Rent control keeps housing cheap.",
+        "Rent control shrank housing.",
+        "Control towers are tall.",
+    )
+    excerpts = [Excerpt(number, text, 1.0) for number, text in enumerate([far, near, near])]
+    evidence = shown_evidence(model, settings, claim, excerpts)
+    assert evidence == [near]
+    plan = [Step(["new flats"], "content"), Step([], "filler"), Step(["landlords"], "content")]
+    prompt = model.text(prompt_ids(model, settings, claim, evidence, plan))
+    parts = [near, "new flats, landlords", claim, "Rent control does not keep housing cheap."]
+    assert sorted(parts, key=prompt.index) == parts
+    assert model.text(prompt_ids(model, settings, claim, [], [])).startswith("Someone claims")
 
 
 def test_a_draft_repeats_neither_the_argument_nor_the_claim():

@@ -45,6 +45,26 @@ def test_a_claim_and_its_denial(statement, claim, denial):
     assert (claim_of(statement), denial_of(claim)) == (claim, denial)
 
 
+@pytest.mark.parametrize(
+    ("claim", "denial"),
+    [
+        ("Tolls are unfair and should be ended.", "Tolls are not unfair and should not be ended."),
+        ("Tea is a drug and so shouldn't be sold.", "Tea is not a drug and so should be sold."),
+        ("There is nothing wrong with tolls.", "There is something wrong with tolls."),
+        ("I see no use for trams.", "I see some use for trams."),
+        ("Tolls haven't mended anything.", "Tolls have mended something."),
+        (
+            "If tea is dear and rain is free, we should brew.",
+            "If tea is dear and rain is free, we should not brew.",
+        ),
+        ("The way to do it is slow.", "The way to do it is not slow."),
+        ("Tea is not only dull but dear.", "It is not true that tea is not only dull but dear."),
+    ],
+)
+def test_a_denial_leaves_no_part_that_contradicts_it(claim, denial):
+    assert denial_of(claim) == denial
+
+
 def test_an_opening_stops_just_past_the_negation():
     assert (
         denial_opening("Trams in all large cities should be free to ride.")

@@ -53,6 +53,16 @@ def test_text_cannot_spell_a_special_token(backbone):
     assert not {*ids} & ({*backbone.tokenizer.all_special_ids} - {backbone.tokenizer.unk_token_id})
 
 
+def test_a_request_is_a_users_turn_where_the_model_has_a_chat_template(backbone):
+    text, tokenizer = "Name a colour.", backbone.tokenizer
+    expected = f"{text}{tokenizer.eos_token}"
+    if tokenizer.chat_template:
+        turn = [{"role": "user", "content": text}]
+        expected = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+    ids = backbone.request(backbone.ids(text))
+    assert (tokenizer.decode(ids), backbone.end in ids) == (expected, True)
+
+
 def test_the_judges_tell_contradiction_and_word_salad():
     judged = Inference(pin(NLI))(["The shop is open all night."] * 2, ["The shop is closed.", "It is open."])
     assert judged.argmax(axis=1).tolist() == [CONTRADICTION, ENTAILMENT]

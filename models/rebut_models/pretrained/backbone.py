@@ -4,6 +4,7 @@ An encoder-decoder and a decoder alone look the same from outside.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import peft
@@ -22,6 +23,7 @@ from rebut_schemas.errors import ResourceError
 Ids = Sequence[int]
 
 EXAMPLES = pa.schema({"prompt": pa.list_(pa.int32()), "target": pa.list_(pa.int32()), "length": pa.int32()})
+_MARK = "<the user's text>"
 _NONE = -100  # padding, since any id may be a word
 
 
@@ -82,6 +84,24 @@ class Backbone(nn.Module):
     def prompt(self, ids: Ids) -> list[int]:
         """Closed as the model expects."""
         return [*ids, self.end] if self.has_encoder else [*ids, *self.ids("\n")]
+
+    def request(self, ids: Ids) -> list[int]:
+        """Closed as a user's turn for a model that was tuned to chat, and as a prompt for any other."""
+        if self.has_encoder or not self.tokenizer.chat_template:
+            return self.prompt(ids)
+        before, after = self._turn
+        return [*before, *ids, *after]
+
+    @cached_property
+    def _turn(self) -> list[list[int]]:
+        """The template's ids on each side of a user's text, which never passes through the template."""
+        chat = self.tokenizer.apply_chat_template(
+            [{"role": "user", "content": _MARK}], tokenize=False, add_generation_prompt=True
+        )
+        return [
+            self.tokenizer(side, add_special_tokens=False, split_special_tokens=False)["input_ids"]
+            for side in chat.partition(_MARK)[::2]
+        ]
 
     def example(self, prompt: Ids, target: Ids) -> dict[str, Any]:
         """A row of EXAMPLES, from a closed prompt. The target gets its end."""

@@ -15,6 +15,11 @@ _TAG = re.compile(r"^\W*cmv\b\W*|[\s,\[(-]*\bcmv\W*$", re.IGNORECASE)
 # With these, an NLI model would judge whether the writer believes it.
 _HEDGE = re.compile(r"^I (?:\w+ly )?(?:believe|think|feel)(?: that| like)?,? (?=\S+ \S)", re.IGNORECASE)
 _DOUBT = re.compile(r"^I do(?:n't| not) (?:believe|think|feel)(?: that)? (?=\S)", re.IGNORECASE)
+_CONDITION = re.compile(r"(?:if|unless|when|because|since|although)\b.*?, ", re.IGNORECASE)
+# Negating one side would leave the other standing.
+_TWO_SIDED = re.compile(r"(?:\bnot|n't)\b.*\bbut\b|(?:\band|,) not\b", re.IGNORECASE)
+_CONCLUSION = re.compile(r"\b(and (?:\w+ )?should)( not|n't)?\b")
+_ANY = re.compile(r"\bany(?=(?:thing|one|body)\b)")
 _AUXILIARIES = {"is", "are", "was", "were", "am", "'re", "'m", "do", "does", "did"}
 _MODALS = {"should", "would", "could", "will", "can", "must", "may", "might", "shall", "ought", "ca", "wo"}
 _STEMS = {"ca": "can", "wo": "will"}
@@ -36,9 +41,17 @@ def topic_of(text: str) -> frozenset[str]:
 
 
 def denial_of(claim: str) -> str:
-    """The claim with its first finite verb negated, or no longer so. By rule, so roughly."""
+    """The claim with its main verb negated, or no longer so. By rule, so roughly."""
     if _DOUBT.match(claim):
         return _as_sentence(_DOUBT.sub("", claim))
+    condition = match[0] if (match := _CONDITION.match(claim)) else ""
+    if not _TWO_SIDED.search(claim) and (denial := _negated(claim[len(condition) :])):
+        return condition + denial
+    return f"It is not true that {claim[:1].lower()}{claim[1:]}"
+
+
+def _negated(claim: str) -> str | None:
+    """At its first finite verb outside a dependent clause, if there is one."""
     tokens = list(locate_tokens(claim))
     words = [token.text.lower() for token in tokens]
     tags = _tagger()([[token.text for token in tokens]])
@@ -52,18 +65,20 @@ def denial_of(claim: str) -> str:
         follows_subject = at > 0 and tags[at - 1].startswith(("NN", "PRP"))
         if word in _OPENS_A_CLAUSE:
             in_clause = True
-        elif not (helps or (tag in _SUPPORT and follows_subject)):
+        elif before == "to" or not (helps or (tag in _SUPPORT and follows_subject)):
             continue
         elif in_clause:
             in_clause = False
         else:
             head, tail = claim[: token.start], claim[token.end :]
-            if not helps:
-                return f"{head}{_SUPPORT[tag]} not {lemma(word)}{_likewise(tail)}"
-            if after in ("not", "n't", "never", "no"):
-                return f"{head}{_STEMS.get(word, token.text)}{claim[tokens[at + 1].end :]}"
-            return f"{head}{token.text} not{_likewise(tail)}"
-    return f"It is not true that {claim[:1].lower()}{claim[1:]}"
+            if helps and after in ("not", "n't", "never", "no"):
+                rest = _ANY.sub("some", claim[tokens[at + 1].end :], count=1)
+                return f"{head}{_STEMS.get(word, token.text)}{_likewise(rest)}"
+            if after in ("no", "nothing"):
+                return f"{head}{token.text} some{_likewise(tail.lstrip()[2:])}"
+            verb = f"{token.text} not" if helps else f"{_SUPPORT[tag]} not {lemma(word)}"
+            return f"{head}{verb}{_likewise(tail)}"
+    return None
 
 
 def denial_opening(claim: str) -> str:
@@ -75,7 +90,8 @@ def denial_opening(claim: str) -> str:
 
 
 def _likewise(tail: str) -> str:
-    return re.sub(r"\band should(?! not)\b", "and should not", tail)
+    """What the claim concludes is denied too."""
+    return _CONCLUSION.sub(lambda found: found[1] + " not" * (not found[2]), tail)
 
 
 def _as_sentence(text: str) -> str:

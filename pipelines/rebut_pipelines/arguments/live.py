@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from rebut_models.arguments import generator
 from rebut_models.retrieval.retriever import Evidence
+from rebut_models.text.sentences import split_sentences
 from rebut_models.text.tokens import tokenize
 from rebut_pipelines.arguments import training
 from rebut_pipelines.evidence.reading import find_index
@@ -61,7 +62,12 @@ class Arguer:
         ]
 
     def _evidence(self, statement: str) -> Evidence:
-        if len(tokenize(statement)) > (limit := self._generator.settings.max_statement_tokens):
+        settings = self._generator.settings
+        if settings.backbone and len(split_sentences(statement)) > 1:
+            log.warning(
+                "the model answers the first sentence of %r; the rest guides its search", _start(statement)
+            )
+        elif len(tokenize(statement)) > (limit := settings.max_statement_tokens):
             log.warning("the model reads only the first %d tokens of %r", limit, _start(statement))
         if not self._retrieve:
             return Evidence([], [], None)

@@ -71,9 +71,9 @@ class Composer:
         if settings.stance == "nli":
             excerpts = rank_by_stance(self.infer, excerpts, claim)
             order = [*dict.fromkeys([*(excerpt.passage for excerpt in excerpts), *order])]
-        evidence = shown_evidence(self.backbone, settings, excerpts)
+        evidence = shown_evidence(self.backbone, settings, claim, excerpts)
         plan = self.planner.plan(prompt, settings.max_sentences)
-        ids = prompt_ids(self.backbone, settings, prompt.statement, evidence, plan)
+        ids = prompt_ids(self.backbone, settings, claim, evidence, plan)
         seed = [settings.seed, attempt, zlib.crc32(prompt.statement.encode(errors="replace"))]
         return _Work(prompt, claim, plan, order, ids, seed)
 

@@ -9,14 +9,17 @@ from rebut_models.arguments.adapted.planner import Step, true_plan
 from rebut_models.pretrained.backbone import Backbone
 from rebut_models.retrieval.claim import claim_of, denial_of, topic_of
 from rebut_models.retrieval.inference import Excerpt, Infer, best_excerpts
-from rebut_models.text.sentences import split_sentences
 from rebut_models.text.tokens import URL, USER
 from rebut_schemas.arguments import ArgumentsSettings
 
 Row = Mapping[str, Any]
 
-_DENIAL_TOKENS = 60
-_STEP_TOKENS = 16
+_TASK = (
+    '\nSomeone claims: "{}"\nThat claim is wrong. {} Tell them why in one paragraph, '
+    "as you would in a conversation, with short sentences and everyday words."
+)
+_BEARING = 0.5  # of the claim's content words
+_PHRASE_TOKENS = 16
 _SHORTLIST = 2  # rows that the ranker reads for each that is kept
 _PER_THREAD = 4
 _FULL_WORDS = 50
@@ -34,48 +37,40 @@ def fitting(backbone: Backbone, texts: Iterable[str], most: int) -> list[str]:
 
 
 def shown_evidence(
-    backbone: Backbone, settings: ArgumentsSettings, ranked: Sequence[Excerpt]
-) -> Sequence[Excerpt]:
-    count = len(fitting(backbone, (excerpt.text for excerpt in ranked), settings.max_passage_tokens))
-    return ranked[:count] if settings.passages else []
+    backbone: Backbone, settings: ArgumentsSettings, claim: str, ranked: Iterable[Excerpt]
+) -> list[str]:
+    """Those that bear on the claim. A small model would work any other into its argument too."""
+    topic = topic_of(claim)
+    near = (one.text for one in ranked if len(topic & topic_of(one.text)) >= _BEARING * len(topic))
+    return fitting(backbone, dict.fromkeys(near), settings.max_passage_tokens) if settings.passages else []
 
 
 def prompt_ids(
     backbone: Backbone,
     settings: ArgumentsSettings,
-    statement: str,
-    evidence: Sequence[Excerpt],
+    claim: str,
+    evidence: Sequence[str],
     plan: Sequence[Step],
 ) -> list[int]:
-    """It ends with the claim's denial, since a small model goes on in the vein of what it read last."""
-    claim = claim_of(statement)
-    post = fitting(backbone, [claim, *split_sentences(statement)[1:]], settings.max_statement_tokens)
-    steps = ", ".join(
-        " ".join([*step.keyphrases, "*" * (step.function == "filler")]).strip() or "-" for step in plan
-    )
-    parts = (
-        ("Post:", " ".join(post), settings.max_statement_tokens),
-        (
-            "\nEvidence:",
-            " ".join(excerpt.text for excerpt in evidence) or "none",
-            settings.max_passage_tokens,
-        ),
-        ("\nPlan:", steps, _STEP_TOKENS * len(plan)),
-        ("\nReply: I disagree.", denial_of(claim), _DENIAL_TOKENS),
-    )
-    ids = [
-        id_ for label, text, most in parts for id_ in backbone.ids(label) + backbone.ids(f" {text}")[:most]
-    ]
-    return backbone.prompt(ids)
+    """A small model goes on in the vein of what it read, so the denial is last and the post is left out."""
+
+    def cut(text: str, most: int) -> str:
+        return backbone.text(ids[:most]) if len(ids := backbone.ids(text)) > most else text
+
+    topics = ", ".join(cut(phrase, _PHRASE_TOKENS) for step in plan for phrase in step.keyphrases)
+    given = {"Background": cut(" ".join(evidence), settings.max_passage_tokens), "Topics": topics}
+    sides = (cut(side, settings.max_statement_tokens) for side in (claim, denial_of(claim)))
+    lines = [*(f"{label}: {text}" for label, text in given.items() if text), _TASK.format(*sides)]
+    return backbone.request(backbone.ids("\n".join(lines)))
 
 
 def example_of(backbone: Backbone, settings: ArgumentsSettings, row: Row) -> dict[str, Any]:
     """The evidence is what is nearest to the human argument, so that the backbone learns to use it."""
     sentences = fitting(backbone, row["sentences"][: settings.max_sentences], settings.max_argument_tokens)
-    argument = " ".join(sentences)
+    claim, argument = claim_of(row["statement"]), " ".join(sentences)
     excerpts = best_excerpts([passage["text"] for passage in row["passages"]], topic_of(argument))
-    evidence = shown_evidence(backbone, settings, sorted(excerpts, key=lambda excerpt: -excerpt.relevance))
-    prompt = prompt_ids(backbone, settings, row["statement"], evidence, true_plan(row)[: len(sentences)])
+    evidence = shown_evidence(backbone, settings, claim, sorted(excerpts, key=lambda one: -one.relevance))
+    prompt = prompt_ids(backbone, settings, claim, evidence, true_plan(row)[: len(sentences)])
     return backbone.example(prompt, backbone.ids(argument)[: settings.max_argument_tokens])
 
 

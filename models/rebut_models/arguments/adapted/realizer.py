@@ -14,13 +14,13 @@ from rebut_models.pretrained.reading import Reading
 from rebut_models.text.sentences import split_sentences
 
 _TOP = 20
-_TEMPERATURE = 0.7
-_MOST_TOKENS = 34
+_TEMPERATURE = 0.5
+_MOST_TOKENS = 48
 _FEWEST_WORDS = 5
 _REPEAT = 4  # the paper's ban, here in tokens
 _COPY = 8  # tokens in a row from the statement
 _SPACES = ("▁", "Ġ")  # as SentencePiece and byte-level tokenizers spell one
-_NOT_PROSE = re.compile(r"[\n\t<>\[\]{}*#|_\\\"“”()\ufffd]|\.\.|http|www")
+_NOT_PROSE = re.compile(r"[\n\t:<>\[\]{}*#|_\\\"“”()\ufffd]|\.\.|http|www")
 
 
 class Realizer(Backbone):
