@@ -7,6 +7,8 @@ import os
 import re
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from http.client import responses
 from typing import TYPE_CHECKING
@@ -76,10 +78,17 @@ def _session(process: int, thread: int) -> "requests.Session":
 
 
 def _get(url: str, headers: dict[str, str]) -> "requests.Response":
+    with plain_failures():
+        return _session(os.getpid(), threading.get_ident()).get(url, headers=headers, timeout=TIMEOUT_SECONDS)
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """A request that fails raises an OSError with the cause in a few words."""
     from requests import exceptions
 
     try:
-        return _session(os.getpid(), threading.get_ident()).get(url, headers=headers, timeout=TIMEOUT_SECONDS)
+        yield
     except exceptions.SSLError:
         raise OSError("TLS failed; if the certificate is a private one, set REQUESTS_CA_BUNDLE") from None
     except exceptions.Timeout:

@@ -53,7 +53,7 @@ def test_a_version_pins_its_models_and_is_contested(trained):
     _, ours, rival = trained
     assert ours.model.resources["backbone"] == pin(SMALL["backbone"])
     assert (ours.promoted, ours.model.examples["train"], rival.reused) == (True, 4, False)
-    assert f"against {ours.model.score:.4g} for {ours.model.version}" in rival.reason
+    assert f"against {ours.model.score:.4g} for {ours.model.version}, on 1 of " in rival.reason
 
 
 def test_each_sentence_has_its_plan_and_a_citation_or_none(trained, capsys, caplog):

@@ -63,6 +63,8 @@ def test_a_url(dumps, store):
         with pytest.raises(rebut.InputError, match="no such file"):
             rebut.build(f"{url}/RC_2017-09.zst", store=store)
         server.shutdown()
+    with pytest.raises(rebut.InputError, match=r"zst: the server cannot be reached, or stopped answering$"):
+        rebut.build(f"{url}/RC_2017-09.zst", store=store)
     assert set(rows(store)) == {"r1"}
     assert "secret" not in release.model_dump_json()
     assert not rebut.status(store=store).dumps[0].present

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from rebut_models.resources.hub import COMMIT, HUB_NAME
 from rebut_models.resources.record import describe
@@ -45,10 +46,22 @@ def _pin_folder(folder: Path) -> str:
 @cache
 def _snapshot(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class LateBar(tqdm):
+        """It shows only for a real download, and not for finding the files cached."""
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options, delay=1)  # type: ignore[no-untyped-call]
 
     def download(*, cached: bool) -> Path:
         found = snapshot_download(
-            name, revision=revision, allow_patterns=[*_FILES], ignore_patterns="*/*", local_files_only=cached
+            name,
+            revision=revision,
+            allow_patterns=[*_FILES],
+            ignore_patterns="*/*",
+            local_files_only=cached,
+            tqdm_class=LateBar,
         )
         return _with_weights(Path(found), name)
 

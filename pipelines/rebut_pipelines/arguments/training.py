@@ -67,7 +67,7 @@ def _for_contest(
         return recipe
     # Under another measure, the contest scores the new model again.
     measure = _MEASURE.model_copy(update={"description": f"{_MEASURE.description} On {rows} rows."})
-    return replace(recipe, measure=measure, score=partial(promotion_score, most=rows))
+    return replace(recipe, measure=measure, score=partial(promotion_score, most=rows), most_scored=rows)
 
 
 def _recipe(
@@ -97,6 +97,7 @@ def _recipe(
         restore=_restore,
         measure=_MEASURE,
         score=partial(promotion_score, most=settings.scored_rows),
+        most_scored=settings.scored_rows,
         resources=learnt_from,
     )
     return recipe

@@ -100,6 +100,7 @@ def _recipe(
         ),
         # The rival is held to this model's references too, or the scores would not compare.
         score=lambda generator, rows: promotion_score(generator, rows, settings.target, most_scored),
+        most_scored=most_scored,
         resources=pins | ({_INVENTED: describe_invented()} if invented else {}),
     )
 

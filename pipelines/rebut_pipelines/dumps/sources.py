@@ -14,7 +14,7 @@ import urllib3
 from rebut_schemas.errors import InputError
 from rebut_schemas.manifests import DumpFile
 from rebut_schemas.store import cause_of, filesystem_of
-from rebut_schemas.web import is_http
+from rebut_schemas.web import is_http, plain_failures
 
 _READ_SIZE = 1 << 20
 _MOST_UNHASHED = 16
@@ -34,7 +34,8 @@ def reading(location: str) -> Iterator[None]:
 
 
 def _get(location: str) -> requests.Response:
-    response = requests.get(location, stream=True, timeout=60, headers={"Accept-Encoding": "identity"})
+    with plain_failures():
+        response = requests.get(location, stream=True, timeout=60, headers={"Accept-Encoding": "identity"})
     if not response.ok and response.status_code not in (404, 410):
         response.close()
         raise OSError(f"HTTP {response.status_code} {response.reason}")

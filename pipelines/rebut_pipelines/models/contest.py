@@ -41,5 +41,6 @@ def _compare(store: Store, recipe: Recipe[G], new: ModelVersion, old: ModelVersi
     ours = new.score if not left_out and new.measure == recipe.measure else score(new)
     theirs = score(old)
     reason = f"{recipe.measure.name} {ours:.4g} against {theirs:.4g} for {old.version}"
-    reason += f", on {len(rows):,} validation rows"
+    sample = f"{most:,} of " if (most := recipe.most_scored) and most < len(rows) else ""
+    reason += f", on {sample}{len(rows):,} validation rows"
     return ours >= theirs, reason + (f" (without {left_out:,} that it was trained on)" if left_out else "")

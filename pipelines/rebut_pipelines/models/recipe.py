@@ -36,6 +36,8 @@ class Recipe(Generic[G]):
     measure: Measure
     score: Callable[[G, pa.Table], float]
     """That measure of the text generated for some validation rows, as `read` gives them."""
+    most_scored: int | None = None
+    """How many of them `score` reads, if it has a limit."""
     resources: Mapping[str, str] = field(default_factory=dict)
     """The hash or revision of whatever else is learnt from, such as word vectors."""
 
