@@ -43,7 +43,11 @@ def index(
         beam_args=context.obj or (),
     )
     if as_json:
-        print(manifest.model_dump_json())
+        files = [
+            entry.model_copy(update={"file": entry.file.model_copy(update={"location": entry.file.shown})})
+            for entry in manifest.files
+        ]
+        print(manifest.model_copy(update={"files": files}).model_dump_json())
     else:
         show_index(manifest)
 

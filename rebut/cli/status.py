@@ -106,16 +106,17 @@ def _section(header: list[str], rows: list[list[Cell]], when_empty: str | None =
 
 def _show_dumps(dumps: list["DumpStatus"], summed: bool) -> None:
     folder = _shared_folder([dump.location for dump in dumps])
-    groups: dict[tuple[str, str], list[DumpStatus]] = {}
+    groups: dict[tuple[str, str, str], list[DumpStatus]] = {}
     for dump in dumps:
         name = (
             " and ".join(map(_KINDS.__getitem__, dump.kinds))
             if summed
             else dump.location.removeprefix(folder)
         )
-        groups.setdefault((name, _STATES[dump.present, dump.needed]), []).append(dump)
+        apart = "" if summed else dump.sha256  # URLs that differ only in their query are shown alike
+        groups.setdefault((name, _STATES[dump.present, dump.needed], apart), []).append(dump)
     rows: list[list[Cell]] = []
-    for (name, state), group in groups.items():
+    for (name, state, _), group in groups.items():
         months = sorted({month for dump in group for month in dump.months})
         spans = month_spans(months)
         rows.append(

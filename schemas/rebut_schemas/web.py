@@ -53,6 +53,14 @@ def without_credentials(url: str) -> str:
     raise InputError("the store's URL has no valid host and port; percent-encode any password in it")
 
 
+def shown(location: str) -> str:
+    """A file's path or URL, fit for a message."""
+    try:
+        return without_credentials(location) if is_http(location) else location
+    except InputError:  # any part of it may be the password
+        return f"{location.partition(':')[0]}://..."
+
+
 def fetch(base: str, path: str) -> bytes:
     """Raises FileNotFoundError for a 404, PermissionError for a 403, and OSError for the rest."""
     parts = urlsplit(base)

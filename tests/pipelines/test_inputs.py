@@ -15,8 +15,9 @@ import rebut
 from rebut_pipelines.dumps.authors import AuthorKey, key_file
 from rebut_pipelines.ftfy.categories import read_categories
 from rebut_schemas.store import resolve
+from support.articles import jsonl
 from support.dumps import REPLY, chatter, comment, lines, pair, three_months, write, zst
-from support.stores import dropped, rows, snapshot
+from support.stores import dropped, invoke, rows, snapshot
 
 
 def names(extraction):
@@ -73,6 +74,62 @@ def test_a_url(dumps, store):
     rebut.build(write(dumps / "RC_2017-09", [comment("r", REPLY, "2017-09-01", "t1_p")]), store=store)
     assert set(rows(store)) == {"r1", "r"}
     assert dropped(store)["r"] == "parent_dump_deleted"
+
+
+@pytest.fixture
+def secret_url(dumps):
+    """Gives a file's URL, with a password and a token."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=dumps)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield lambda name: f"http://me:secret@127.0.0.1:{server.server_port}/{name}?token=secret"
+        server.shutdown()
+
+
+def test_no_error_repeats_a_password_or_token(dumps, store, secret_url):
+    good = write(dumps / "good", pair("1"))
+    (dumps / "cut").write_bytes(zst(lines(pair("2")))[:-9])
+    (dumps / "broken").write_bytes(lines(pair("2")) + b"{\n" * 9)
+    (dumps / "sums").write_text(f"{'0' * 64}  good\n")
+    (dumps / "letter").write_text("Dear reader,")
+    (dumps / "empty").touch()
+    rebut.extract(good, store=store)
+    files = [secret_url(name) for name in ("missing", "cut", "letter", "empty")]
+    attempts = [
+        *(
+            functools.partial(call, url)
+            for call in (rebut.extract, rebut.index, rebut.remove)
+            for url in files
+        ),
+        *(functools.partial(rebut.extract, good, checksums=url) for url in files),
+        functools.partial(rebut.extract, secret_url("broken")),
+        functools.partial(rebut.extract, secret_url("broken"), checksums=secret_url("sums")),
+        functools.partial(rebut.extract, secret_url("good"), checksums=secret_url("sums")),
+        functools.partial(rebut.index, good, remove=secret_url("missing")),
+        functools.partial(rebut.extract, "http://me:secret/secret@127.0.0.1/RC"),
+        functools.partial(rebut.extract, "sftp://me:secret@127.0.0.1/RC"),
+    ]
+    for attempt in attempts:
+        with pytest.raises(rebut.InputError) as caught:
+            attempt(store=store)
+        assert "secret" not in str(caught.value)
+
+
+def test_no_output_repeats_a_password_or_token(dumps, store, secret_url, caplog):
+    url = secret_url("RC").replace("http", "HTTP")
+    for records in (pair("1"), pair("22")):
+        (dumps / "RC").write_bytes(lines(records) + b"{\n")
+        extraction = rebut.extract(url, store=store)
+    (dumps / "news").write_bytes(jsonl("ferry") + b"{\n")
+    printed = [
+        invoke("index", secret_url("news"), "--store", store, "--json"),
+        invoke("status", "--store", store),
+        invoke("status", "--store", store, "--json"),
+    ]
+    assert "has changed" in caplog.text
+    assert "secret" not in "".join([*printed, caplog.text, extraction.model_dump_json()])
+    rebut.remove(rebut.status(store=store).dumps[0].location, store=store)
+    assert not rebut.status(store=store).dumps
 
 
 def test_a_cut_off_dump_publishes_nothing_and_the_others_are_kept(dumps, store):

@@ -19,7 +19,7 @@ from rebut_schemas import layout
 from rebut_schemas.errors import DamagedDumpError, DumpError, InputError
 from rebut_schemas.manifests import DumpFile, Kind
 from rebut_schemas.store import cause_of, filesystem_of, is_utf8, resolve
-from rebut_schemas.web import is_http
+from rebut_schemas.web import is_http, shown
 
 log = logging.getLogger("rebut")
 
@@ -51,7 +51,7 @@ def find_dumps(
                     raise
                 log.info("Passed over: %s", error)
         if not dumps:
-            raise InputError(f"{location} holds no Reddit dump")
+            raise InputError(f"{shown(location)} holds no Reddit dump")
     if not found:
         raise InputError("no dump was given")
     return found
@@ -63,8 +63,8 @@ def first_kind(file: DumpFile, max_line_mb: int) -> Kind | None:
     try:
         with open_source(file.location) as source:
             if not source.peek(1):
-                raise DumpError(f"{file.location} is not a Reddit dump: it is empty")
-            blocks = split_lines(decompress(source), file.location, max_line_mb << 20)
+                raise DumpError(f"{file.shown} is not a Reddit dump: it is empty")
+            blocks = split_lines(decompress(source), file.shown, max_line_mb << 20)
             for block, start in ((each, start) for each in blocks for start in each.starts()):
                 if rows := parse(block, [start], bad.append):
                     return "t1" if rows[0].body else "t3"
@@ -74,7 +74,7 @@ def first_kind(file: DumpFile, max_line_mb: int) -> Kind | None:
         if not bad:
             return None
     cause = f"line {bad[0].line}: {bad[0].reason}" if bad else "it has no lines"
-    raise DumpError(f"{file.location} is not a Reddit dump, one comment or post in JSON a line ({cause})")
+    raise DumpError(f"{file.shown} is not a Reddit dump, one comment or post in JSON a line ({cause})")
 
 
 def expand(location: str) -> list[DumpFile]:
@@ -89,7 +89,7 @@ def expand(location: str) -> list[DumpFile]:
                 raise InputError(f"{location}: {cause}")
             paths = [path for match in matches for path in (is_utf8(match) and files_below(match)) or [match]]
     if is_http(location):
-        raise InputError(f"{location}: the server has no such file")
+        raise InputError(f"{shown(location)}: the server has no such file")
     files = []
     for path in paths:
         if path.lower().endswith(STILL_ARRIVING):

@@ -55,7 +55,7 @@ class DumpReader:
 
     def _check_unchanged(self) -> None:
         if stat(self._file.location) != self._file:
-            raise DumpError(f"{self._file.location} changed while it was read; run again once it is complete")
+            raise DumpError(f"{self._file.shown} changed while it was read; run again once it is complete")
 
 
 def _read_ahead(chunks: Iterator[bytes]) -> Generator[bytes, None, None]:

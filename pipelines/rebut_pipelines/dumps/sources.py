@@ -1,6 +1,7 @@
 """Where a dump's bytes come from: a path, an object store or HTTP."""
 
 import hashlib
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -8,13 +9,14 @@ from contextlib import ExitStack, contextmanager
 from typing import Protocol
 
 import pyarrow as pa
+import pyarrow.fs as pafs
 import requests
 import urllib3
 
 from rebut_schemas.errors import InputError
 from rebut_schemas.manifests import DumpFile
 from rebut_schemas.store import cause_of, filesystem_of
-from rebut_schemas.web import is_http, plain_failures
+from rebut_schemas.web import is_http, plain_failures, shown
 
 _READ_SIZE = 1 << 20
 _MOST_UNHASHED = 16
@@ -30,7 +32,7 @@ def reading(location: str) -> Iterator[None]:
     try:
         yield
     except (OSError, pa.ArrowException, urllib3.exceptions.HTTPError) as error:
-        raise InputError(f"cannot read {location}: {cause_of(error)}") from None
+        raise InputError(f"cannot read {shown(location)}: {cause_of(error)}") from None
 
 
 def _get(location: str) -> requests.Response:
@@ -42,6 +44,12 @@ def _get(location: str) -> requests.Response:
     return response
 
 
+def _filesystem(location: str) -> tuple[pafs.FileSystem, str]:
+    if re.match(r"\w+://[^/@]*:.*@", location):  # it cannot be read, and Arrow's error would repeat it
+        raise InputError("only an http(s) URL may hold a password; a bucket's comes from the environment")
+    return filesystem_of(location)
+
+
 def stat(location: str) -> DumpFile | None:
     """The file as it is now, or None if there is none."""
     with reading(location):
@@ -50,7 +58,7 @@ def stat(location: str) -> DumpFile | None:
                 size = int(response.headers.get("Content-Length", 0))
                 modified = response.headers.get("ETag") or response.headers.get("Last-Modified", "")
                 return DumpFile(location=location, size=size, modified=modified) if response.ok else None
-        filesystem, path = filesystem_of(location)
+        filesystem, path = _filesystem(location)
         info = filesystem.get_file_info(path)
     return DumpFile(location=location, size=info.size, modified=str(info.mtime_ns)) if info.is_file else None
 
@@ -69,7 +77,8 @@ class Source:
     def __init__(
         self, location: str, stream: _Readable, on_read: Callable[[int], None], hashed: bool = True
     ) -> None:
-        self.location = location
+        self.location = shown(location)
+        """For messages."""
         self.position = 0
         self._stream, self._on_read = stream, on_read
         self._hash = hashlib.sha256() if hashed else None
@@ -136,10 +145,11 @@ def open_source(
             stream: _Readable
             if is_http(location):
                 response = stack.enter_context(_get(location))
-                response.raise_for_status()
+                if not response.ok:
+                    raise OSError("the server has no such file")
                 stream = response.raw
             else:
-                filesystem, path = filesystem_of(location)
+                filesystem, path = _filesystem(location)
                 # Each read of an object is a request, so it is read in large pieces.
                 buffer = 16 * _READ_SIZE if "://" in location else None
                 stream = stack.enter_context(

@@ -12,6 +12,7 @@ from rebut_pipelines.evidence.formats import read_articles
 from rebut_schemas.errors import DamagedDumpError, DumpError, InputError
 from rebut_schemas.manifests import DumpFile
 from rebut_schemas.store import resolve
+from rebut_schemas.web import shown
 
 log = logging.getLogger("rebut")
 
@@ -38,7 +39,7 @@ def find_files(
             raise InputError("a source's path is empty")
         for file in _files_at(resolve(path), known):
             if name and found.get(file) not in (None, name):
-                raise InputError(f"{file.location} is given both as {found[file]} and as {name}")
+                raise InputError(f"{file.shown} is given both as {found[file]} and as {name}")
             found[file] = name or found.get(file)
     return found
 
@@ -57,5 +58,5 @@ def _files_at(location: str, known: Collection[DumpFile]) -> list[DumpFile]:
                 raise
             log.info("Passed over: %s", error)
     if not files:
-        raise InputError(f"{location} holds no MediaWiki XML dump, WARC or JSONL articles")
+        raise InputError(f"{shown(location)} holds no MediaWiki XML dump, WARC or JSONL articles")
     return files

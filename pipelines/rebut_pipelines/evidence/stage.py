@@ -23,6 +23,7 @@ from rebut_schemas.evidence import ArticleScan, IndexedFile, IndexManifest, Inde
 from rebut_schemas.keys import key_of
 from rebut_schemas.manifests import DumpFile
 from rebut_schemas.store import Store, parquet_bytes, resolve
+from rebut_schemas.web import shown
 
 log = logging.getLogger("rebut")
 
@@ -73,7 +74,7 @@ def _without(files: list[IndexedFile], remove: Locations) -> list[IndexedFile]:
             matches = {e for e in files if any(fnmatchcase(e.file.location, each) for each in patterns)}
         if not matches:
             names = ", ".join(sorted({entry.source for entry in files})) or "none"
-            raise InputError(f"{name!r} is no source or file of the index; its sources are: {names}")
+            raise InputError(f"{shown(name)!r} is no source or file of the index; its sources are: {names}")
         gone |= matches
     return [entry for entry in files if entry not in gone]
 

@@ -11,10 +11,12 @@ from rebut_schemas.errors import InputError
 from rebut_schemas.manifests import Kind, KnownDump, LineCounts
 from rebut_schemas.months import add_months
 from rebut_schemas.store import Store, resolve
+from rebut_schemas.web import shown
 
 
 class DumpStatus(BaseModel):
     location: str
+    """Without a URL's password or query."""
     sha256: str
     kinds: list[Kind]
     months: list[str]
@@ -40,7 +42,7 @@ def dump_statuses(store: Store) -> list[DumpStatus]:
         asking = {add_months(month, step) for month in scan.months[-1:] for step in (0, 1)}
         statuses.append(
             DumpStatus(
-                location=dump.file.location,
+                location=dump.file.shown,
                 sha256=dump.sha256,
                 kinds=scan.kinds,
                 months=scan.months,
@@ -60,13 +62,15 @@ def identify(store: Store, dump: str | os.PathLike[str]) -> list[KnownDump]:
     known, text, location = read_known(store), os.fspath(dump), resolve(dump)
     if text and (found := [d for d in known if f"{d.file.location}/".startswith(f"{location}/")]):
         return found
-    found = [d for d in known if d.file.name == text or (len(text) >= 8 and d.sha256.startswith(text))]
+    is_hash = len(text) >= 8
+    found = [
+        d for d in known if text in (d.file.name, d.file.shown) or (is_hash and d.sha256.startswith(text))
+    ]
     if not found:
-        raise InputError(f"{text} is not a dump of this store; `rebut status` lists them")
+        raise InputError(f"{shown(text)} is not a dump of this store; `rebut status` lists them")
     if len({d.sha256 for d in found}) > 1:
-        raise InputError(
-            f"{text} may mean {' or '.join(d.file.location for d in found)}; give the whole path"
-        )
+        choices = " or ".join(f"{d.file.shown} ({d.sha256[:12]})" for d in found)
+        raise InputError(f"{text} may mean {choices}; give the whole path, or the hash")
     return found
 
 

@@ -43,7 +43,7 @@ class ScanDump:
         sha256 = self._hash_if_scanned() or self._scan(store, progress)
         for earlier in read_known(store):
             if earlier.file.location == self.file.location and earlier.sha256 != sha256:
-                progress.warn(f"{self.file.location} has changed; its earlier rows are replaced")
+                progress.warn(f"{self.file.shown} has changed; its earlier rows are replaced")
         store.write(known_path(self.file.location), KnownDump(file=self.file, sha256=sha256))
 
     def _hash_if_scanned(self) -> str | None:
@@ -51,18 +51,18 @@ class ScanDump:
             return None
         with open_source(self.file.location) as source:
             sha256 = source.sha256()
-        check_checksum(self.file.location, sha256, self.checksums)
+        check_checksum(self.file.shown, sha256, self.checksums)
         return sha256 if sha256 in self.same_size else None
 
     def _scan(self, store: Store, progress: Progress) -> str:
         reader = DumpReader(self.file, self.settings.max_line_mb, progress.advance)
         scanner = _Scanner(self, parts.PartWriter(store))
         sha256, size = reader.scan(scanner.visit)
-        check_checksum(self.file.location, sha256, self.checksums)
+        check_checksum(self.file.shown, sha256, self.checksums)
         scanner.check_malformed()
         census = scanner.census
         if census.malformed:
-            progress.warn(f"{self.file.location}: set aside {scanner.describe_malformed()}")
+            progress.warn(f"{self.file.shown}: set aside {scanner.describe_malformed()}")
         scan = Scan(
             logic_version=LOGIC_VERSION,
             sha256=sha256,
@@ -122,7 +122,7 @@ class _Scanner:
         counts, share = self.census.counts, self._task.settings.max_malformed_share
         if counts.malformed > share * max(counts.parsed, _SMALL_FILE_LINES):
             raise DumpError(
-                f"{self._task.file.location} has {self.describe_malformed()}, in {counts.parsed:,} parsed: "
+                f"{self._task.file.shown} has {self.describe_malformed()}, in {counts.parsed:,} parsed: "
                 f"more than extract.max_malformed_share ({share:g}) allows"
             )
 

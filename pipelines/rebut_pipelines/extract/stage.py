@@ -27,6 +27,7 @@ from rebut_schemas.forgetting import read_ledger
 from rebut_schemas.manifests import DumpFile, Extraction, Kind
 from rebut_schemas.settings import ExtractSettings
 from rebut_schemas.store import Store
+from rebut_schemas.web import shown
 
 log = logging.getLogger("rebut")
 
@@ -54,9 +55,10 @@ class Request:
         files = find_dumps(dumps, known, settings.max_line_mb)
         listed = read_checksums(checksums) if checksums else {}
         if listed and (unlisted := [file.name for file in files if file.name not in listed]):
+            listing = shown(str(checksums))
             if len(unlisted) == len(files):
-                raise InputError(f"{checksums} lists none of these dumps, such as {unlisted[0]}")
-            log.warning("%s has no checksum for %s", checksums, ", ".join(unlisted))
+                raise InputError(f"{listing} lists none of these dumps, such as {unlisted[0]}")
+            log.warning("%s has no checksum for %s", listing, ", ".join(unlisted))
         return cls(files, listed)
 
 
@@ -92,7 +94,7 @@ class _Job:
             d.file: d.sha256 for d in self.catalog.known if scans[d.sha256].logic_version == LOGIC_VERSION
         }
         for file in self._request.files.keys() & done.keys():
-            check_checksum(file.location, done[file], self._checksums(file))
+            check_checksum(file.shown, done[file], self._checksums(file))
         return [file for file in self._request.files if file not in done]
 
     def read(self, files: list[DumpFile], *, search: bool) -> bool:
