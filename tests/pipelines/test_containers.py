@@ -2,6 +2,7 @@ import codecs
 import io
 import json
 import random
+import shutil
 import struct
 import tracemalloc
 
@@ -124,3 +125,12 @@ def test_a_lack_of_memory_is_not_blamed_on_the_file():
 
     with pytest.raises(InputError, match="cannot read the-dump: not enough memory"):
         decompress(source(zst(DATA)), Starved())
+
+
+@pytest.mark.parametrize("form", ["tar", "gztar", "zip"])
+def test_an_archive_is_named_as_one_and_not_as_damaged(dumps, tmp_path, form):
+    (dumps / "RC").write_bytes(DATA)
+    with open(shutil.make_archive(tmp_path / "archive", form, dumps), "rb") as archive:
+        data = archive.read()
+    with pytest.raises(DumpError, match="archive; unpack it"):
+        decompress(source(data))

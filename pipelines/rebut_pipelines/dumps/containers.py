@@ -11,13 +11,15 @@ from collections.abc import Callable, Iterator
 import zstandard
 
 from rebut_pipelines.dumps.sources import Source
-from rebut_schemas.errors import DamagedDumpError, InputError
+from rebut_schemas.errors import DamagedDumpError, DumpError, InputError
 
 CHUNK_SIZE = 1 << 19
 ZERO_RUN = bytes(4096)
 """More than padding or a stray NUL: a hole that a download has not filled."""
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_ZIP_MAGIC = b"PK\x03\x04"
+_TAR_MAGICS = (b"ustar\x0000", b"ustar  \0")  # POSIX and GNU
 _MAX_ROW_BLOCK = 256 << 20
 
 
@@ -62,6 +64,9 @@ def decompress(source: Source, decoder: zstandard.ZstdDecompressor | None = None
     else:
         chunks = iter(source.read, b"")
     first = next(chunks, b"")
+    # An archive may read as lines, but each file in it would lose its first, and its padding looks damaged.
+    if first[257:265] in _TAR_MAGICS or first.startswith(_ZIP_MAGIC):
+        raise DumpError(f"{source.location} is a tar or zip archive; unpack it first")
     chunks = itertools.chain([first], chunks)
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell saves text
         chunks = (text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
