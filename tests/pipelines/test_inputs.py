@@ -44,6 +44,16 @@ def test_a_file_named_like_a_dump_has_to_be_one(dumps, store):
     assert not store.exists()
 
 
+def test_zeros_fail_a_dump_of_any_name_but_not_a_file_that_never_was_one(dumps, store):
+    write(dumps / "RC_2017-08.zst", pair("1"))
+    (dumps / "notes.db").write_bytes(b"SQLite format 3" + bytes(9000))
+    assert names(rebut.extract(dumps, store=store)) == ["RC_2017-08.zst"]
+    for start in (b"", b'{"bo', b"\xef\xbb\xbf" + lines(pair("2"))):
+        (dumps / "september").write_bytes(start + bytes(9000) + lines(pair("3")))
+        with pytest.raises(rebut.DumpError, match="september has a run of zeros"):
+            rebut.extract(dumps, store=store)
+
+
 def test_globs_and_names_that_look_like_them(dumps, store):
     three_months(dumps)
     odd = write(dumps / "odd [1] näme", pair("9"))

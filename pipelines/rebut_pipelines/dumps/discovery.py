@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 
 import pyarrow.fs as pafs
 
-from rebut_pipelines.dumps.containers import decompress
+from rebut_pipelines.dumps.containers import ZERO_RUN, decompress
 from rebut_pipelines.dumps.lines import split_lines
 from rebut_pipelines.dumps.parsing import Malformed, parse
 from rebut_pipelines.dumps.sources import open_source, reading, stat
@@ -64,7 +64,13 @@ def first_kind(file: DumpFile, max_line_mb: int) -> Kind | None:
         with open_source(file.location) as source:
             if not source.peek(1):
                 raise DumpError(f"{file.shown} is not a Reddit dump: it is empty")
-            blocks = split_lines(decompress(source), file.shown, max_line_mb << 20)
+            chunks = decompress(source)
+            head = next(chunks, b"")
+            # A database, say, has runs of zeros too, but a damaged dump has records before them or nothing.
+            before, zeros, _ = head.partition(ZERO_RUN)
+            if zeros and before and not (before.startswith(b"{") or b'"id"' in before):
+                raise DumpError(f"{file.shown} is not a Reddit dump: it is not text")
+            blocks = split_lines(itertools.chain([head], chunks), file.shown, max_line_mb << 20)
             for block, start in ((each, start) for each in blocks for start in each.starts()):
                 if rows := parse(block, [start], bad.append):
                     return "t1" if rows[0].body else "t3"
