@@ -192,6 +192,17 @@ def test_remove_takes_a_dump_back(at_once, dumps, store):
     assert rebut.load("ftfy_all", store=store, version=wrong.version).num_rows == len(rows(store)) + 1
 
 
+def test_remove_says_that_a_copy_keeps_the_rows(dumps, store, caplog):
+    files = [write(dumps / name, pair("1")) for name in ("first", "second", "third")]
+    sha256 = rebut.extract(files, store=store).inputs[0].sha256
+    rebut.remove("first", store=store)
+    assert f"{files[1]} is a copy of it; `rebut remove {sha256[:12]}`" in caplog.text
+    caplog.clear()
+    rebut.remove(sha256[:12], store=store)
+    assert not rebut.status(store=store).dumps
+    assert "copy" not in caplog.text
+
+
 def test_changemyview_is_kept_whole_with_no_names(dumps, store, monkeypatch):
     monkeypatch.setattr(parts, "_BUFFER_BYTES", 5000)
     records = [record | {"subreddit": "changemyview"} for record in [*chatter(20), post("s", "CMV: tea")]]

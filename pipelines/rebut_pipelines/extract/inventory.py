@@ -1,5 +1,6 @@
 """Looking after the dumps that a store knows: which may be deleted, and taking one back."""
 
+import logging
 import os
 
 from pydantic import BaseModel
@@ -12,6 +13,8 @@ from rebut_schemas.manifests import Kind, KnownDump, LineCounts
 from rebut_schemas.months import add_months
 from rebut_schemas.store import Store, resolve
 from rebut_schemas.web import shown
+
+log = logging.getLogger("rebut")
 
 
 class DumpStatus(BaseModel):
@@ -77,3 +80,12 @@ def identify(store: Store, dump: str | os.PathLike[str]) -> list[KnownDump]:
 def take_back(store: Store, dumps: list[KnownDump]) -> None:
     for location in {dump.file.location for dump in dumps}:
         store.delete(known_path(location))
+    removed = {dump.sha256: dump.file.shown for dump in dumps}
+    for copy in read_known(store):
+        if copy.sha256 in removed:
+            log.warning(
+                "The rows of %s stay, because %s is a copy of it; `rebut remove %s` takes back all copies",
+                removed[copy.sha256],
+                copy.file.shown,
+                copy.sha256[:12],
+            )
