@@ -88,6 +88,8 @@ class ReleaseSettings(Section):
             raise ValueError("validation_start is after test_start")
         if self.test_end and (self.test_start is None or self.test_end < self.test_start):
             raise ValueError("test_end needs a test_start on or before it")
+        if self.test_end == date.max:  # a release records the day after
+            raise ValueError(f"test_end must be before {date.max}; leave it unset for no end")
         return self
 
 

@@ -55,6 +55,14 @@ def test_a_preset_is_a_starting_point():
         (["release.test_start=2017-10-21"], "together"),
         (["release.validation_start=2017-11-01", "release.test_start=2017-10-21"], "is after"),
         (["release.test_end=2017-10-21"], "needs a test_start"),
+        (
+            [
+                "release.validation_start=2017-10-01",
+                "release.test_start=2017-10-21",
+                "release.test_end=9999-12-31",
+            ],
+            "leave it unset",
+        ),
     ],
 )
 def test_a_wrong_value_is_named(flags, message):
