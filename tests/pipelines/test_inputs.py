@@ -86,6 +86,26 @@ def test_a_url(dumps, store):
     assert dropped(store)["r"] == "parent_dump_deleted"
 
 
+def test_a_server_that_repeats_the_length_or_hangs_up(store):
+    data = lines(pair("1"))
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            for _ in range(2):
+                self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data if self.path == "/whole" else data.splitlines(keepends=True)[0])
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        assert names(rebut.extract(f"{url}/whole", store=store)) == ["whole"]
+        with pytest.raises(rebut.InputError, match=r"/half: the download was cut off$"):
+            rebut.extract(f"{url}/half", store=store)
+        server.shutdown()
+
+
 @pytest.fixture
 def secret_url(dumps):
     """Gives a file's URL, with a password and a token."""

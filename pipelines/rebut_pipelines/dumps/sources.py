@@ -31,6 +31,8 @@ def reading(location: str) -> Iterator[None]:
     """Turn whatever goes wrong with a file or its transport into an error that names it."""
     try:
         yield
+    except urllib3.exceptions.ProtocolError:
+        raise InputError(f"cannot read {shown(location)}: the download was cut off") from None
     except (OSError, pa.ArrowException, urllib3.exceptions.HTTPError) as error:
         raise InputError(f"cannot read {shown(location)}: {cause_of(error)}") from None
 
@@ -55,7 +57,8 @@ def stat(location: str) -> DumpFile | None:
     with reading(location):
         if is_http(location):
             with _get(location) as response:
-                size = int(response.headers.get("Content-Length", 0))
+                length = response.headers.get("Content-Length", "").partition(",")[0]  # a proxy may repeat it
+                size = int(length) if length.strip().isdecimal() else 0
                 modified = response.headers.get("ETag") or response.headers.get("Last-Modified", "")
                 return DumpFile(location=location, size=size, modified=modified) if response.ok else None
         filesystem, path = _filesystem(location)
