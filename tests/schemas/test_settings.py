@@ -85,3 +85,9 @@ def test_odd_values_are_not_read_as_something_else():
     assert load_settings({"release.categories": "~nobody9/table"}).release.categories.name == "table"
     with pytest.raises(SettingsError, match="no meaning here"):
         load_settings({"release.threshold": True})
+
+
+def test_a_template_that_was_not_filled_in_is_named(tmp_path):
+    (tmp_path / "settings.yaml").write_text("release:\n  threshold: {{ threshold }}\n")
+    with pytest.raises(SettingsError, match=r"settings\.yaml: .*line 2"):
+        load_settings(config=tmp_path / "settings.yaml")
