@@ -16,6 +16,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from http import HTTPStatus
 from pathlib import Path
 
 import requests
@@ -26,6 +27,7 @@ PASSWORDS = "simple_auth_manager_passwords.json.generated"
 _SERVICES = (["api-server"], ["dag-processor"], ["scheduler", "--skip-serve-logs"])
 _DAGS = ("rebut_evidence", "rebut_train_claims", "rebut_train_arguments", "rebut_refresh")
 _START_SECONDS = 300
+_PAUSE_SECONDS = (0, 0.2, 1, 2, 5, 10, 20)  # before each try
 
 
 class LocalAirflow:
@@ -65,7 +67,12 @@ class LocalAirflow:
         return str(json.loads((self.home / PASSWORDS).read_text())["admin"])
 
     def api(self, method: str, path: str, body: object = None) -> requests.Response:
-        response = self._session.request(method, f"{self.url}/api/v2/{path}", json=body, timeout=60)
+        for pause in _PAUSE_SECONDS:
+            time.sleep(pause)
+            response = self._session.request(method, f"{self.url}/api/v2/{path}", json=body, timeout=60)
+            # While the scheduler holds SQLite's lock, Airflow undoes a new backfill and answers so.
+            if response.status_code != HTTPStatus.SERVICE_UNAVAILABLE:
+                break
         if not response.ok:
             raise requests.HTTPError(f"{method} {path}: {response.status_code} {response.text}")
         return response

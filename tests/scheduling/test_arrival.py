@@ -1,5 +1,7 @@
+import http.server
 import os
 import shutil
+import threading
 
 import pytest
 
@@ -67,3 +69,19 @@ def test_the_sample_never_arrives_in_the_users_own_store(tmp_path):
 
     assert store() == store(REBUT_DUMPS="") == str(tmp_path / "store")
     assert store(REBUT_DUMPS="dumps") == "mine"
+
+
+def test_a_backfill_is_asked_for_again_while_sqlite_is_locked(tmp_path):
+    answers = [503, 200, 409]
+
+    class Locked(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(answers.pop(0))
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Locked) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        LocalAirflow(tmp_path, server.server_port, {}).backfill("2017-08", "2017-09")
+        server.shutdown()
+    assert answers == [409]
