@@ -42,6 +42,12 @@ def test_duplicates_go_the_same_way_in_any_order(tmp_path, monkeypatch):
     assert titles("tram ferry", tmp_path / "apart") == {("b", "Tram")}
 
 
+def test_a_copy_that_is_too_short_does_not_displace_the_article(tmp_path, store):
+    joined = article("ferry", text=prose("ferry").replace(" ", "-"))
+    counts = index(write(tmp_path / "a.jsonl", jsonl(joined, "ferry")), store=store).counts["a"]
+    assert (counts.articles, counts.dropped) == (1, {"too_short": 1})
+
+
 def test_a_rerun_does_nothing_and_a_new_source_leaves_the_rest(dumps, store):
     first = index(gone := write(dumps / "a.jsonl", jsonl("ferry")), store=store)
     before = snapshot(store)

@@ -26,7 +26,9 @@ def select(store: Store, parts: Sequence[tuple[str, CutPart]]) -> Selection:
     digests = [store.read_table(part.digest) for _, part in parts]
     hashes = np.concatenate([np.empty(0, np.uint64), *(digest["words"].to_numpy() for digest in digests)])
     is_first = np.zeros(len(hashes), bool)
-    is_first[np.unique(hashes, return_index=True)[1]] = True
+    # A copy that was too short to keep must not stand in for one that is not.
+    usable = np.flatnonzero(np.concatenate([[], *(digest["passages"].to_numpy() for digest in digests)]))
+    is_first[usable[np.unique(hashes[usable], return_index=True)[1]]] = True
 
     shards, titles, start = [], [np.empty(0, np.uint64)], 0
     articles: Counter[str] = Counter()
