@@ -115,7 +115,7 @@ def remove(
 ) -> Release | None:
     """Take dumps back, by path, name or hash. If the store has a release, publish one without them.
 
-    `settings` defaults to those of the latest release. Earlier releases stay as they are.
+    A setting that is not given stays as in the latest release. Earlier releases stay as they are.
     """
     from rebut_pipelines import stages
 

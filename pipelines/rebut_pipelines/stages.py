@@ -78,7 +78,7 @@ def build(
 def remove(
     dumps: Iterable[Location], store: Store, settings: Settings | None, runner: Runner
 ) -> Release | None:
-    """Where there is a release, its successor is published: with its settings, unless others are given."""
+    """Where there is a release, its successor is published: with its settings, but for those given."""
     with writing(store):
         known = [found for dump in dumps for found in inventory.identify(store, dump)]
         if latest_version(store) is None:
@@ -88,7 +88,9 @@ def remove(
         # Taking one dump back must not publish another month that the gate has blocked.
         blocked = gate_stage.blocked_besides(store, {dump.sha256 for dump in known})
         thresholds = {"gate": blocked.settings.model_dump()} if blocked else {}
-        settings = settings or load_settings(read_release(store).settings | thresholds)
+        kept = read_release(store).settings | thresholds
+        given = settings.model_dump(exclude_unset=True) if settings else {}
+        settings = load_settings({name: kept.get(name, {}) | given.get(name, {}) for name in kept | given})
         _check_resources(settings)
         inventory.take_back(store, known)
         return _all_stages(Request(), store, settings, runner, Gating(asked=blocked is not None))

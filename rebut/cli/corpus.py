@@ -138,8 +138,8 @@ def remove(
 ) -> None:
     """Take back a dump that was added by mistake, and publish a release without it.
 
-    The file itself and earlier releases are left alone. The settings are the latest release's, unless
-    `--config` or `--set` is given, which replaces all of them.
+    The file itself and earlier releases are left alone. A setting that is not given stays as in the
+    latest release.
     """
     settings = read_settings(config, assignments) if config or assignments else None
     published = rebut.remove(dumps, store=store, settings=settings, workers=workers, beam_args=context.obj)

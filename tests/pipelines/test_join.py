@@ -192,6 +192,14 @@ def test_remove_takes_a_dump_back(at_once, dumps, store):
     assert rebut.load("ftfy_all", store=store, version=wrong.version).num_rows == len(rows(store)) + 1
 
 
+def test_remove_changes_only_the_settings_that_it_is_given(dumps, store):
+    files = [write(dumps / name, pair(name)) for name in "12"]
+    rebut.build(files, store=store, settings={"release.threshold": 0.01})
+    dates = {"validation_start": "2029-01-01", "test_start": "2030-01-01"}
+    settings = rebut.remove("2", store=store, settings={"release": dates}).settings
+    assert (settings["release"]["threshold"], settings["release"]["test_start"]) == (0.01, "2030-01-01")
+
+
 def test_remove_says_that_a_copy_keeps_the_rows(dumps, store, caplog):
     files = [write(dumps / name, pair("1")) for name in ("first", "second", "third")]
     sha256 = rebut.extract(files, store=store).inputs[0].sha256
