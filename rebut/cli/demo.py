@@ -61,7 +61,9 @@ def demo(
     command, where = output.own_command(), f"--store {shlex.quote(store)}"
     print(f"\nNext:\n  {command} status {where}\n  {command} search 'rent control' {where}")
     if models:
+        print(f"  {command} train claims --preset pretrained {where}  # for readable text")
         print(f"  {command} claim 'The new tax plan will help working families.' {where}")
+        print(f"  {command} train arguments --preset pretrained {where}")
         print(f"  {command} argue 'Cities should adopt rent control.' {where}")
     print(f"  {command} build YOUR_DUMPS --store corpus")
     print_text(f"\nOpen the report in a browser: {page}")
