@@ -26,7 +26,7 @@ from support.forgetting import (
 )
 from support.servers import BUCKET, s3_server
 from support.stores import dropped, invoke, snapshot
-from support.threads import answer
+from support.threads import VIEW, answer, view
 
 pytestmark = pytest.mark.slow
 
@@ -177,6 +177,16 @@ def test_an_id_is_forgotten_in_a_release_whose_dump_was_removed(store):
     assert "cannot be matched to an author" in forget(authors="Mallory_X", store=store, dry_run=True).notes[0]
     forget("t3_b", store=store)
     assert_gone(["axolotl"], store)
+
+
+def test_a_post_with_no_reply_leaves_the_background_of_an_earlier_edition(dumps, tmp_path):
+    store, records = tmp_path / "small", months()["2017-08"] + months()["2017-09"]
+    old = build(dump(dumps, "2017-08", records), store)
+    added = view("added", selftext=f"{VIEW} Ask any pangolin or numbat.")
+    build(dump(dumps, "2017-08", [*records, added, view("other")]), store)
+    assert old.version not in [release.version for release in forget("t3_added", store=store).releases]
+    forget("t3_lone", store=store)
+    assert_gone(["pangolin"], store)
 
 
 def test_a_dry_run_changes_nothing_and_foretells_the_real_one(store):

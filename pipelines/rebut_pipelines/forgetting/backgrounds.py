@@ -73,21 +73,35 @@ def less(
     until: float,
     *,
     frozen: bool = False,
+    replaced: bool = False,
 ) -> Backgrounds | None:
-    """A background, fitted on those dumps' threads up to then, less these texts. None if it has none."""
-    counted: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for text in texts:
-        if text.posted <= until and not dumps.isdisjoint(text.dumps):
-            counted[text.id] |= text.lemmas  # one record, however many dumps have it
-    if not counted:
+    """A background, fitted on those dumps' threads up to then, less these texts. None if it has none.
+
+    With `replaced`, some of those dumps are gone, and a text from another edition may have been in them.
+    """
+    texts = [t for t in texts if t.posted <= until and (replaced or not dumps.isdisjoint(t.dumps))]
+    if not texts:
         return None
     folder = fitting.FOLDER if frozen else layout.BACKGROUNDS
     before = load_backgrounds(store, folder, version, Background.threshold)
+    counted: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for text in texts:
+        side = before.statements if text.id.startswith("t3_") else before.arguments
+        if not dumps.isdisjoint(text.dumps) or _gives_away(side, text.lemmas):
+            counted[text.id] |= text.lemmas  # one record, however many dumps have it
     posts, replies = Counter[str](), Counter[str]()
     for name, lemmas in counted.items():
         (posts if name.startswith("t3_") else replies).update(lemmas)
     after = Backgrounds(_subtract(before.statements, posts), _subtract(before.arguments, replies))
     return None if after == before else after
+
+
+def _gives_away(background: Background, lemmas: Counter[str]) -> bool:
+    """Whether it lists a word that only this text would have used, and has room for the text's others."""
+    if not any(background.counts.get(word) == count for word, count in lemmas.items()):
+        return False
+    listed = Counter(background.counts)
+    return (lemmas - listed).total() <= background.total - listed.total()
 
 
 def _subtract(background: Background, lemmas: Counter[str]) -> Background:

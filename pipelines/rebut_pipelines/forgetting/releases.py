@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -40,8 +40,11 @@ class Loss:
         return Replaced(version=self.release.version, successor=self.successor, rows=rows)
 
 
-def find_losses(store: Store, ledger: Ledger, texts: list[Counted]) -> Iterator[Loss]:
-    """Oldest first. It writes nothing, and reads a shard once however many releases share it."""
+def find_losses(store: Store, ledger: Ledger, texts: list[Counted], present: Set[str]) -> Iterator[Loss]:
+    """Oldest first. It writes nothing, and reads a shard once however many releases share it.
+
+    `present` has the hashes of the dumps whose raw rows are in the store.
+    """
     names, key, frozen = ledger.gone, ledger.key, read_frozen(store)
     gone, held = as_ids(names), dict[Shard, pa.Table]()
     for release in all_releases(store):
@@ -60,7 +63,7 @@ def find_losses(store: Store, ledger: Ledger, texts: list[Counted]) -> Iterator[
                 dumps, until = {*frozen.dumps}, frozen.newest_post or 0
             known = {text.id for text in texts if not dumps.isdisjoint(text.dumps)}
             others = (text for text in counted_rows(rows["cmv"], names, dumps) if text.id not in known)
-            backgrounds = less(store, version, [*texts, *others], dumps, until)
+            backgrounds = less(store, version, [*texts, *others], dumps, until, replaced=not dumps <= present)
         if backgrounds or any(pc.any(CORPORA[name].holding(rows[name], gone)).as_py() for name in rows):
             yield Loss(release, key_of(release.version, key), rows, backgrounds)
 

@@ -103,7 +103,7 @@ def _carry_out(
     withheld = sorted(due.union(ledger.withheld))
     ledger = ledger.model_copy(update={"withheld": withheld, "due": sorted(due), "settled": None})
     texts = list(counted_records(found.copies, due))
-    losses = list(find_losses(store, ledger, texts)) if due else []
+    losses = list(find_losses(store, ledger, texts, raw.dumps)) if due else []
     ledger = ledger.model_copy(update={"exposures": list(find_exposures(store, losses, ledger.exposures))})
     releases = [loss.report() for loss in losses]
     if dry_run:
