@@ -312,6 +312,8 @@ def test_lists_as_spreadsheets_save_them(tmp_path):
     for text, message in {
         "ann,2017": "line 1: 2 values",
         "ann\n[deleted]": "line 2",
+        "ann\n#NAME?\nbob": "line 2: #NAME. is a spreadsheet's error",
+        "ann\n#N/A": "line 2",
         "\n": "nothing",
     }.items():
         path.write_text(text)

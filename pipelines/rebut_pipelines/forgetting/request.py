@@ -19,6 +19,7 @@ _PERMALINK = re.compile(
 _SHORT_LINK = re.compile(r"(?:https?://)?redd\.it/([0-9a-z]+)/?")
 _NAME = re.compile(r"(?:(?:(?:https?://)?(?:\w+\.)?reddit\.com)?/?u(?:ser)?/|@)?([\w.-]+)/?", re.A | re.I)
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f]")
+_LOST_CELL = re.compile(r"#(?:N/A|\S+[?!])")  # such as #NAME?, #NOM? and #REF!
 _HEADER = re.compile(
     r"(?:(?:reddit|reply|comment|post|thread)[ _]?)?"
     r"(?:ids?|authors?|users?|(?:user|author)?[ _]?names?|urls?|(?:perma)?links?)",
@@ -50,6 +51,11 @@ def read_list(path: Path, parse: Callable[[str], str]) -> list[str]:
     for place, (number, cells) in enumerate(_lines(read_text(path))):
         if len(cells) > 1:
             raise InputError(f"{path}, line {number}: {len(cells)} values; keep one column, with one a line")
+        if _LOST_CELL.fullmatch(cells[0]):
+            raise InputError(
+                f"{path}, line {number}: {cells[0]} is a spreadsheet's error, as when it takes a name that "
+                "starts with - for a formula; format the column as text, and enter the value again"
+            )
         if place == 0 and _HEADER.fullmatch(cells[0]):
             log.info("%s: line %d is taken for a header", path, number)
             continue
@@ -66,7 +72,7 @@ def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(text.split("\n"), 1):
         row = next(csv.reader([re.sub(r"[;\t|]", ",", line)]), [])
         cells = [cell for cell in map(_tidy, row) if cell]
-        if cells and not cells[0].startswith("#") and cells != ["sep="]:
+        if cells and cells != ["sep="] and (not cells[0].startswith("#") or _LOST_CELL.fullmatch(cells[0])):
             yield number, cells
 
 
