@@ -242,6 +242,20 @@ def test_a_report_of_one_corpus_or_of_no_kept_pair(built, served, dumps, store, 
         report(tmp_path, store=store)
 
 
+def test_the_report_shows_the_latest_retrieval_though_another_is_newer(built, tmp_path):
+    store = shutil.copytree(built.store, tmp_path / "store")
+
+    def threads_of_report():
+        html = report(tmp_path / "page.html", store=store).read_text()
+        return html[html.index("Some threads") :]
+
+    before = threads_of_report()
+    rebut.retrieve(store=store, settings={"retrieve.passages": 1, "retrieve.per_source": 1}, workers=1)
+    assert threads_of_report() != before
+    rebut.retrieve(store=store, workers=1)
+    assert threads_of_report() == before
+
+
 def test_the_demo_trains_both_generators_and_the_report_shows_them(store, tmp_path, monkeypatch):
     shown = command("demo", "--store", store)
     assert shown.count("  model: ") == 2

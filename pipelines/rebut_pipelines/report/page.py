@@ -14,7 +14,7 @@ from markupsafe import Markup
 from rebut_pipelines.models.catalog import all_models
 from rebut_pipelines.report import charts, counts, samples, text
 from rebut_pipelines.report.outputs import Generators, write_outputs
-from rebut_pipelines.retrieval.reading import all_retrievals
+from rebut_pipelines.retrieval.reading import all_retrievals, latest_retrieval
 from rebut_schemas.errors import StoreError
 from rebut_schemas.manifests import Release
 from rebut_schemas.retrieval import FALLBACKS
@@ -35,6 +35,8 @@ def build_page(
     threads = samples.sample_threads(store, release, THREADS, seed)
     retrievals = _if_readable("evidence", lambda: all_retrievals(store), notes) or []
     fitting = [each for each in retrievals if each.release == release.version] or retrievals
+    # The latest need not be the newest, once `retrieve` has been run again with earlier settings.
+    fitting = [each for each in fitting if each.version == latest_retrieval(store)] or fitting
     retrieval, evidence = fitting[-1] if fitting else None, None
     if retrieval:
         evidence = _if_readable("evidence", lambda: samples.evidence_of(store, retrieval, threads), notes)
