@@ -297,6 +297,8 @@ def test_forget_and_prune_on_s3(made, tmp_path):
         ("abc", "abc"),
         ("https://old.reddit.com/r/news/comments/xyz/a_title/abc/?context=3", "t1_abc"),
         ("https://www.reddit.com/r/news/comments/xyz/comment/abc/", "t1_abc"),
+        ("/r/news/comments/xyz/title/#thing_t1_abc", "t1_abc"),
+        ("/comments/xyz?sort=new&comment=abc", "t1_abc"),
         ("/r/news/comments/xyz/title/", "t3_xyz"),
         ("https://redd.it/xyz", "t3_xyz"),
     ],
@@ -309,6 +311,9 @@ def test_lists_as_spreadsheets_save_them(tmp_path):
     path = tmp_path / "list.csv"
     path.write_bytes('Username;\r\n"u/Ann";\r\n;\r\n# asked in May\r\n/u/B-2 \r\n'.encode("utf-16"))
     assert read_list(path, parse_author) == ["ann", "b-2"]
+    path.write_text("ann\n" + "b" * 200_000)
+    with pytest.raises(rebut.InputError, match="line 2"):
+        read_list(path, parse_author)
     for text, message in {
         "ann,2017": "line 1: 2 values",
         "ann\n[deleted]": "line 2",

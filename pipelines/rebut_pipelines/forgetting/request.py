@@ -16,6 +16,7 @@ _PERMALINK = re.compile(
     r"(?:(?:https?://)?(?:\w+\.)?reddit\.com)?(?:/?(?:r|u|user)/[\w-]+)?/comments/([0-9a-z]+)"
     r"(?:/[^/?#\s]*/([0-9a-z]+)|/[^/?#\s]*)?/?(?:[?#]\S*)?"
 )
+_NAMED_COMMENT = re.compile(r"(?:#(?:thing_)?t1_|[?&]comment=(?:t1_)?)([0-9a-z]+)")
 _SHORT_LINK = re.compile(r"(?:https?://)?redd\.it/([0-9a-z]+)/?")
 _NAME = re.compile(r"(?:(?:(?:https?://)?(?:\w+\.)?reddit\.com)?/?u(?:ser)?/|@)?([\w.-]+)/?", re.A | re.I)
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f]")
@@ -31,7 +32,8 @@ def parse_id(text: str) -> str:
     """With its prefix, if the text tells it."""
     name = _tidy(text).lower()
     if link := _PERMALINK.fullmatch(name):
-        return f"t1_{link[2]}" if link[2] else f"t3_{link[1]}"
+        comment = found[1] if (found := _NAMED_COMMENT.search(name)) else link[2]
+        return f"t1_{comment}" if comment else f"t3_{link[1]}"
     if link := _SHORT_LINK.fullmatch(name):
         return f"t3_{link[1]}"
     if not _ID.fullmatch(name):
@@ -48,7 +50,7 @@ def parse_author(text: str) -> str:
 def read_list(path: Path, parse: Callable[[str], str]) -> list[str]:
     """One a line. A header, empty cells, and lines that start with # are passed over."""
     found = []
-    for place, (number, cells) in enumerate(_lines(read_text(path))):
+    for place, (number, cells) in enumerate(_lines(path)):
         if len(cells) > 1:
             raise InputError(f"{path}, line {number}: {len(cells)} values; keep one column, with one a line")
         if _LOST_CELL.fullmatch(cells[0]):
@@ -68,9 +70,12 @@ def read_list(path: Path, parse: Callable[[str], str]) -> list[str]:
     return found
 
 
-def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
-    for number, line in enumerate(text.split("\n"), 1):
-        row = next(csv.reader([re.sub(r"[;\t|]", ",", line)]), [])
+def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            row = next(csv.reader([re.sub(r"[;\t|]", ",", line)]), [])
+        except csv.Error:
+            raise InputError(f"{path}, line {number}: it is no id or name; give one a line") from None
         cells = [cell for cell in map(_tidy, row) if cell]
         if cells and cells != ["sep="] and (not cells[0].startswith("#") or _LOST_CELL.fullmatch(cells[0])):
             yield number, cells
