@@ -164,6 +164,11 @@ def test_load_names_what_it_cannot_find(built, store, arguments, message):
         rebut.load(**arguments, store=store)
 
 
+@pytest.mark.parametrize("columns", ["reply_id", ["reply_id", "reply_id"]])
+def test_a_column_may_be_named_alone_or_twice(built, store, columns):
+    assert rebut.load("ftfy", store=store, columns=columns).column_names == ["reply_id"]
+
+
 def test_load_refuses_a_damaged_shard_and_a_newer_format(built, store):
     (store / "releases" / built.datasets["ftfy"].shards[0].path).write_bytes(b"PAR1")
     with pytest.raises(rebut.StoreError, match="SHA-256"):
