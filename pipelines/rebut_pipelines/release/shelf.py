@@ -99,11 +99,10 @@ class Shelf(Generic[M]):
         columns: Sequence[str] | None,
     ) -> pa.RecordBatchReader:
         """One shard in memory at once, each checked against its hash."""
-        if columns is not None:
-            columns = [columns] if isinstance(columns, str) else [*dict.fromkeys(columns)]
-        if unknown := [column for column in columns or () if column not in schema.names]:
+        named = [columns] if isinstance(columns, str) else columns or ()
+        if unknown := [column for column in named if column not in schema.names]:
             raise StoreError(f"{name} has no column {unknown[0]!r}; choose from {', '.join(schema.names)}")
-        chosen = schema if columns is None else pa.schema(map(schema.field, columns))
+        chosen = schema if columns is None else pa.schema(map(schema.field, dict.fromkeys(named)))
 
         def batches() -> Iterator[pa.RecordBatch]:
             for shard in shards:
