@@ -1,4 +1,4 @@
-"""Time and memory of release, load and stream at 100,000 and 1,000,000 pairs.
+"""Time and memory of release, and of what reads one, at 100,000 and 1,000,000 pairs.
 
 Annotating that many would take hours, so the pairs of the given dumps are repeated under new ids and hashes.
 """
@@ -60,6 +60,16 @@ def main() -> None:
             runs = {"release": measure(*REBUT, "release", "--store", store, "--workers", 1)}
             for name, code in READS.items():
                 runs[name] = measure(sys.executable, "-c", f"import sys, rebut; {code}", store)
+            first = rebut.manifest(store=store).version
+            rebut.release(store=store, settings={"release.threshold": 0.9}, workers=1)
+            with tempfile.TemporaryDirectory() as out:
+                commands = (
+                    ["diff", first],
+                    ["report", "--out", f"{out}/report.html"],
+                    ["export", f"{out}/export"],
+                )
+                for name, *arguments in commands:
+                    runs[name] = measure(*REBUT, name, *arguments, "--store", store)
         for name, run in runs.items():
             print(f"{pairs:>9,} pairs, {name}: {run.seconds:.1f} s, {run.memory / 1e6:.0f} MB")
 
