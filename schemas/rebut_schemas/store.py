@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -21,6 +21,8 @@ from rebut_schemas import layout, web
 from rebut_schemas.errors import InputError, StoreError
 
 M = TypeVar("M", bound=BaseModel)
+
+_guards: dict[str, Callable[[], None]] = {}  # by location: a store is a value, with many copies
 
 
 class MissingError(StoreError):
@@ -137,6 +139,22 @@ class Store:
             filesystem, root = filesystem_of(self.location)
             yield filesystem, f"{root}/{path}".rstrip("/")
 
+    @contextmanager
+    def guarded(self, check: Callable[[], None]) -> Iterator[None]:
+        """Meanwhile this process calls `check`, which may raise, before it changes any file but a lease."""
+        _guards[self.location] = check
+        try:
+            yield
+        finally:
+            _guards.pop(self.location, None)
+
+    @contextmanager
+    def _changing(self, path: str, verb: str) -> Iterator[tuple[pafs.FileSystem, str]]:
+        if (check := _guards.get(self.location)) and not path.startswith(f"{layout.LEASES}/"):
+            check()
+        with self._at(path, verb) as found:
+            yield found
+
     def _is_served(self, path: str) -> bool:
         with self._trying(path, "read"):
             try:
@@ -186,7 +204,7 @@ class Store:
             return pq.ParquetFile(file).read(columns, use_threads=False)
 
     def write_bytes(self, path: str, data: bytes) -> None:
-        with self._at(path, "write") as (filesystem, full):
+        with self._changing(path, "write") as (filesystem, full):
             if self.is_local:
                 self._replace(Path(full), data)
             else:  # an object appears whole or not at all
@@ -223,11 +241,11 @@ class Store:
         return path, sha256, len(data)
 
     def delete(self, path: str) -> None:
-        with self._at(path, "delete") as (filesystem, full):
+        with self._changing(path, "delete") as (filesystem, full):
             filesystem.delete_file(full)
 
     def delete_folder(self, folder: str) -> None:
-        with self._at(folder, "delete") as (filesystem, full), suppress(FileNotFoundError):
+        with self._changing(folder, "delete") as (filesystem, full), suppress(FileNotFoundError):
             filesystem.delete_dir(full)
 
     def keep_only(self, folder: str, paths: set[str]) -> None:

@@ -1,13 +1,17 @@
 """The same jobs on Dask, with dumps and store on S3."""
 
+import signal
+import subprocess
+import sys
 import threading
 import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 
 import rebut
-from rebut_pipelines import locking
+from rebut_pipelines import leasing, locking
 from rebut_schemas.store import Store
 from support.dumps import three_months
 from support.servers import BUCKET, dask_cluster, s3_server
@@ -78,12 +82,68 @@ def test_runs_take_turns_on_s3(s3):
 
 
 def test_a_dead_runs_lease_lapses(s3, monkeypatch):
-    monkeypatch.setattr(locking, "LEASE_SECONDS", 2)
+    monkeypatch.setattr(leasing, "LEASE_SECONDS", 2)
     store = Store.at(f"s3://{BUCKET}/lapse")
     store.write_bytes(".leases/dead", b"")
     with locking.writing(store, create=True):
-        (lease,) = store.files(".leases")
-    assert lease != ".leases/dead"
+        leases = store.files(".leases")
+    assert leases
+    assert ".leases/dead" not in leases
+
+
+HOLDER = """
+import sys
+from rebut_pipelines import leasing, locking
+from rebut_schemas.store import Store
+
+leasing.LEASE_SECONDS = 2
+with locking.writing(store := Store.at(sys.argv[1]), create=True):
+    print(flush=True)
+    input()
+    store.write_bytes("raw/written", b"first")
+"""
+
+
+@contextmanager
+def suspended_holder(store):
+    """Gives a function that lets the holder go on to write, and returns its errors."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", HOLDER, store.location], text=True, **pipes) as holder:
+
+        def resume():
+            holder.send_signal(signal.SIGCONT)
+            return holder.communicate("\n", timeout=120)[1]
+
+        try:
+            assert holder.stdout.readline() == "\n"
+            holder.send_signal(signal.SIGSTOP)
+            yield resume
+        finally:
+            holder.kill()
+
+
+@pytest.mark.parametrize("second_has_finished", [False, True])
+def test_a_run_that_lost_its_turn_changes_nothing(s3, monkeypatch, second_has_finished):
+    monkeypatch.setattr(leasing, "LEASE_SECONDS", 2)
+    store = Store.at(f"s3://{BUCKET}/overtaken-{second_has_finished}")
+    with suspended_holder(store) as resume, ExitStack() as second:
+        second.enter_context(locking.writing(store))
+        store.write_bytes("raw/written", b"second")
+        store.write_bytes(".work/running", b"")
+        if second_has_finished:
+            second.close()
+        assert "another run took over" in resume()
+        assert store.exists(".work/running") != second_has_finished
+    assert store.read_bytes("raw/written") == b"second"
+    assert not store.files(".leases")
+
+
+def test_a_suspended_run_goes_on_if_no_other_came(s3):
+    store = Store.at(f"s3://{BUCKET}/resumed")
+    with suspended_holder(store) as resume:
+        time.sleep(3)
+        assert "Error" not in resume()
+    assert store.read_bytes("raw/written") == b"first"
 
 
 def test_a_missing_object_gets_one_line(s3, store):
