@@ -60,6 +60,7 @@ class DroppedArticle(StrEnum):
     OTHER_NAMESPACE = "other_namespace"
     HTTP_STATUS = "http_status"
     NOT_HTML = "not_html"
+    UNKNOWN_ENCODING = "unknown_encoding"
     TOO_LARGE = "too_large"
     TOO_SHORT = "too_short"
     DUPLICATE = "duplicate"

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rebut_pipelines.dumps.sources import Source
-from rebut_pipelines.evidence.formats import Article, read_articles
+from rebut_pipelines.evidence.formats import MAX_RECORD, Article, read_articles
 from rebut_schemas.errors import InputError
 from support.articles import jsonl, prose, warc_record, web_page, wiki_dump, wiki_page
 
@@ -59,6 +59,22 @@ def test_a_warc_gives_its_web_pages_only():
     ]
     page = Article("Ferry", "https://news.example/a", prose("ferry"))
     assert read(b"".join(map(gzip.compress, records))) == ["http_status", "not_html", page]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "body", "expected"),
+    [
+        ("zstd", zstandard.compress(PAGE), "Ferry"),
+        ("br", PAGE, "Ferry"),
+        ("compress", lzma.compress(PAGE), "unknown_encoding"),
+        ("zstd", zstandard.FRAME_HEADER + b"\xff" * 50, "unknown_encoding"),
+        ("zstd", zstandard.compress(b" " * (MAX_RECORD + 1)), "too_large"),
+    ],
+    ids=["zstd", "already decoded", "unknown", "corrupt", "huge"],
+)
+def test_an_encoded_page_is_read_or_counted(encoding, body, expected):
+    (found,) = read(warc_record(body, headers=f"Content-Encoding: {encoding}"))
+    assert (found.title if isinstance(found, Article) else found) == expected
 
 
 @given(st.sampled_from(list(FILES)), st.data())

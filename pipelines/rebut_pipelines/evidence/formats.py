@@ -6,10 +6,12 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote
 from xml.etree import ElementTree
 
+import zstandard
 from warcio.archiveiterator import WARCIterator
 from warcio.exceptions import ArchiveLoadFailed
 from warcio.recordloader import ArcWarcRecord
@@ -25,6 +27,7 @@ MAX_RECORD = 16 << 20
 
 _HEAD = 1 << 16
 _MEDIAWIKI = re.compile(rb"(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)?<mediawiki\b", re.DOTALL)
+_TAG = re.compile(rb"<(?:!doctype|html|head|body|title)", re.IGNORECASE)
 _TEXT_KEYS = ("text", "maintext", "content", "body", "article")
 _MALFORMED_SHARE, _MALFORMED_ANYWAY = 0.01, 5
 
@@ -152,8 +155,16 @@ def _warc_page(records: WARCIterator, record: ArcWarcRecord) -> Article | Droppe
     if content_type and "html" not in content_type.lower():
         return DroppedArticle.NOT_HTML
     page = record.content_stream().read(MAX_RECORD + 1)
+    if page.startswith(zstandard.FRAME_HEADER):  # warcio undoes gzip and deflate only
+        with suppress(zstandard.ZstdError):
+            page = (
+                zstandard.ZstdDecompressor().stream_reader(page, read_across_frames=True).read(MAX_RECORD + 1)
+            )
     if len(page) > MAX_RECORD:
         return DroppedArticle.TOO_LARGE
+    # By the bytes too, because some crawlers decode a page and leave its header.
+    if http and http.get_header("Content-Encoding") and not _TAG.search(page):
+        return DroppedArticle.UNKNOWN_ENCODING
     title, text = read_webpage(page, content_type)
     return Article(plain(title), plain(url) or None, text)
 

@@ -13,7 +13,7 @@ from rebut_schemas.keys import key_of
 from rebut_schemas.manifests import DumpFile
 from rebut_schemas.store import Store
 
-LOGIC_VERSION = 1
+LOGIC_VERSION = 2
 """Rises when the same file would give other articles."""
 
 PART_CHARACTERS = 16 << 20
