@@ -71,13 +71,29 @@ def test_a_wrong_value_is_named(flags, message):
 
 
 @pytest.mark.parametrize(
-    "text", [None, "release: [", "just words", "release:\n  threshold: 0.9\nrelease:\n", '{"a": 1, "a": 2}']
+    "text",
+    [
+        None,
+        "release: [",
+        "just words",
+        "release:\n  threshold: 0.9\nrelease:\n",
+        '{"a": 1, "a": 2}',
+        "release: &a\n  threshold: *a\n",
+        "&a {release: *a}",
+        "release: !!set [1]",
+    ],
 )
 def test_a_bad_file_gets_one_line(tmp_path, text):
     if text:
         (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(SettingsError, match=r"\A.*a\.yaml: .*\Z"):
         load_settings(config=tmp_path / "a.yaml")
+
+
+def test_sections_may_share_an_anchor(tmp_path):
+    (tmp_path / "a.yaml").write_text("claims: &both\n  epochs: 3\narguments:\n  <<: *both\n")
+    settings = load_settings(config=tmp_path / "a.yaml")
+    assert (settings.claims.epochs, settings.arguments.epochs) == (3, 3)
 
 
 def test_odd_values_are_not_read_as_something_else():
