@@ -129,7 +129,9 @@ def release(
 @app.command(epilog=BEAM_EPILOG)
 def remove(
     context: typer.Context,
-    dumps: Annotated[list[str], typer.Argument(metavar="DUMP", help="Paths, file names or SHA-256 hashes.")],
+    dumps: Annotated[
+        list[str], typer.Argument(metavar="DUMP", help="Paths, globs, file names or SHA-256 hashes.")
+    ],
     store: Store = None,
     config: Config = None,
     assignments: Set = None,

@@ -200,6 +200,20 @@ def test_remove_changes_only_the_settings_that_it_is_given(dumps, store):
     assert (settings["release"]["threshold"], settings["release"]["test_start"]) == (0.01, "2030-01-01")
 
 
+@pytest.mark.parametrize(("pattern", "left"), [("{dumps}/R?_1", ["RC_2", "RX_1"]), ("R?_1", ["RC_2"])])
+def test_remove_takes_a_glob_of_files_that_may_be_gone(dumps, store, pattern, left):
+    (dumps / "below").mkdir()
+    files = [
+        write(dumps / name, pair(str(n))) for n, name in enumerate(["RC_1", "RS_1", "RC_2", "below/RX_1"])
+    ]
+    rebut.extract(files, store=store)
+    files[0].unlink()
+    with pytest.raises(rebut.InputError, match="not a dump of this store"):
+        rebut.remove("R?_3", store=store)
+    rebut.remove(pattern.format(dumps=dumps), store=store)
+    assert [dump.location.rpartition("/")[2] for dump in rebut.status(store=store).dumps] == left
+
+
 def test_remove_says_that_a_copy_keeps_the_rows(dumps, store, caplog):
     files = [write(dumps / name, pair("1")) for name in ("first", "second", "third")]
     sha256 = rebut.extract(files, store=store).inputs[0].sha256

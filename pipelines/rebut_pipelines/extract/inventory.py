@@ -1,7 +1,10 @@
 """Looking after the dumps that a store knows: which may be deleted, and taking one back."""
 
+import glob
 import logging
 import os
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 
 from pydantic import BaseModel
 
@@ -9,10 +12,10 @@ from rebut_pipelines.dumps.sources import stat_if_reachable
 from rebut_pipelines.extract import parts
 from rebut_pipelines.extract.catalog import Catalog, known_path, read_known
 from rebut_schemas.errors import InputError
-from rebut_schemas.manifests import Kind, KnownDump, LineCounts
+from rebut_schemas.manifests import DumpFile, Kind, KnownDump, LineCounts
 from rebut_schemas.months import add_months
 from rebut_schemas.store import Store, resolve
-from rebut_schemas.web import shown
+from rebut_schemas.web import is_http, shown
 
 log = logging.getLogger("rebut")
 
@@ -61,7 +64,7 @@ def dump_statuses(store: Store) -> list[DumpStatus]:
 
 
 def identify(store: Store, dump: str | os.PathLike[str]) -> list[KnownDump]:
-    """The known dumps that an argument means: a path, a folder, a file name or the start of a hash."""
+    """The known dumps that an argument means: a path, folder, glob, file name or the start of a hash."""
     known, text, location = read_known(store), os.fspath(dump), resolve(dump)
     if text and (found := [d for d in known if f"{d.file.location}/".startswith(f"{location}/")]):
         return found
@@ -69,12 +72,21 @@ def identify(store: Store, dump: str | os.PathLike[str]) -> list[KnownDump]:
     found = [
         d for d in known if text in (d.file.name, d.file.shown) or (is_hash and d.sha256.startswith(text))
     ]
+    if not found and (found := [d for d in known if _matches(d.file, text, location)]):
+        return found
     if not found:
         raise InputError(f"{shown(text)} is not a dump of this store; `rebut status` lists them")
     if len({d.sha256 for d in found}) > 1:
         choices = " or ".join(f"{d.file.shown} ({d.sha256[:12]})" for d in found)
         raise InputError(f"{text} may mean {choices}; give the whole path, or the hash")
     return found
+
+
+def _matches(file: DumpFile, pattern: str, resolved: str) -> bool:
+    """Against what the store knows, since the files may be gone. A URL's `?` is no wildcard."""
+    if is_http(pattern) or not glob.has_magic(pattern):
+        return False
+    return PurePosixPath(file.location).match(resolved) if "/" in pattern else fnmatchcase(file.name, pattern)
 
 
 def take_back(store: Store, dumps: list[KnownDump]) -> None:
