@@ -14,11 +14,13 @@ LEVELS = 3
 _NAME = re.compile(r"(?:/?r/)?([\w.:-]+)/?", re.IGNORECASE)
 _HEADINGS = ("subreddit", "subreddits", "subreddit_name", "name", "sub")
 _LEVEL_HEADING = re.compile(r"(?:cat|category|level)_?(\d)")
+_CATEGORY_HEADING = re.compile(r"(?:main_|top_|parent_|(?:sub[_-]?)+)?(?:category|topic|genre)")
+_COUNTS = ("subscribers", "members", "count", "rank")
 _PREAMBLE_LINES = 20
 
 
 def read_categories(path: Path) -> Categories:
-    """By lower-cased subreddit. The levels follow the name, unless a header numbers them."""
+    """By lower-cased subreddit. The levels follow the name, unless a header puts them elsewhere."""
     text = read_text(path)
     lines = [line for line in text.split("\n") if line.strip()]
     delimiter = max(",;\t|", key=lambda mark: sum(mark in line for line in lines))
@@ -57,4 +59,10 @@ def _header_columns(cells: list[str]) -> list[int] | None:
     numbered = {int(m[1]): at for at, text in enumerate(headings) if (m := _LEVEL_HEADING.fullmatch(text))}
     if numbered and sorted(numbered) == list(range(1, len(numbered) + 1)):
         return [name, *(at for _, at in sorted(numbered.items()))]
-    return list(range(name, name + 1 + LEVELS))
+    named = [at for at, text in enumerate(headings) if _CATEGORY_HEADING.fullmatch(text)]
+    if named and named[0] < name:
+        return [name, *named]
+    following = [
+        at for at in range(name + 1, name + 1 + LEVELS) if at >= len(headings) or headings[at] not in _COUNTS
+    ]
+    return [name, *following]
