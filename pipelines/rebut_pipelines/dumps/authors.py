@@ -55,6 +55,14 @@ class AuthorKey:
     def fingerprint(self) -> str:
         return self.hash("no user has this name")
 
+    def check(self, fingerprint: str | None, store: str) -> None:
+        """Against a store's fingerprint: under another key, its authors would match no name."""
+        if fingerprint not in (None, self.fingerprint):
+            raise SettingsError(
+                f"the authors in {store} were hashed with another key; "
+                f"put that one in REBUT_AUTHOR_KEY or {key_file()}"
+            )
+
 
 def _create(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)

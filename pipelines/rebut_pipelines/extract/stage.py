@@ -11,7 +11,7 @@ from typing import Self
 
 from rich.filesize import decimal
 
-from rebut_pipelines.dumps.authors import AuthorKey, key_file
+from rebut_pipelines.dumps.authors import AuthorKey
 from rebut_pipelines.dumps.checksums import check_checksum, read_checksums
 from rebut_pipelines.dumps.discovery import find_dumps, first_kind
 from rebut_pipelines.dumps.sources import stat_if_reachable
@@ -22,7 +22,7 @@ from rebut_pipelines.extract.summary import finish_extraction
 from rebut_pipelines.jobs.runner import Runner
 from rebut_pipelines.locking import open_store
 from rebut_schemas import layout
-from rebut_schemas.errors import InputError, SettingsError, StoreError
+from rebut_schemas.errors import InputError, StoreError
 from rebut_schemas.forgetting import read_ledger
 from rebut_schemas.manifests import DumpFile, Extraction, Kind
 from rebut_schemas.settings import ExtractSettings
@@ -169,12 +169,8 @@ def _forget_moved(store: Store) -> Catalog:
 
 def _author_key(store: Store) -> AuthorKey:
     key, info = AuthorKey.find(), open_store(store)
-    is_other = info.author_key not in (None, key.fingerprint)
-    if is_other and (store.files(layout.KNOWN_DUMPS) or read_ledger(store).authors):
-        raise SettingsError(
-            f"the authors in {store.location} were hashed with another key; "
-            f"put that one in REBUT_AUTHOR_KEY or {key_file()}"
-        )
+    if store.files(layout.KNOWN_DUMPS) or read_ledger(store).authors:
+        key.check(info.author_key, store.location)
     store.update(layout.INFO, info.model_copy(update={"author_key": key.fingerprint}))
     return key
 

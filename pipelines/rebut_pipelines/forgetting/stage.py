@@ -8,7 +8,7 @@ from collections.abc import Set
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
-from rebut_pipelines.dumps.authors import AuthorKey, key_file
+from rebut_pipelines.dumps.authors import AuthorKey
 from rebut_pipelines.forgetting.annotated import forget_annotated
 from rebut_pipelines.forgetting.backgrounds import counted_records
 from rebut_pipelines.forgetting.exposure import exposed_to, find_exposures
@@ -24,7 +24,7 @@ from rebut_pipelines.release.stage import delete_unpublished
 from rebut_pipelines.release.withdrawals import delete_withdrawn
 from rebut_pipelines.retrieval.stage import sweep
 from rebut_schemas import layout
-from rebut_schemas.errors import InputError, SettingsError
+from rebut_schemas.errors import InputError
 from rebut_schemas.forgetting import Forgotten, Ledger, Replaced, read_ledger
 from rebut_schemas.manifests import Shard
 from rebut_schemas.store import Store
@@ -130,11 +130,7 @@ def _hashes(store: Store, names: Set[str], dry_run: bool) -> dict[str, str]:
     if not names:
         return {}
     key, info = AuthorKey.find(create=False), open_store(store)
-    if info.author_key not in (None, key.fingerprint):
-        raise SettingsError(
-            f"the authors in {store.location} were hashed with another key, so this one would find none; "
-            f"put that one in REBUT_AUTHOR_KEY or {key_file()}"
-        )
+    key.check(info.author_key, store.location)
     if not dry_run:
         store.update(layout.INFO, info.model_copy(update={"author_key": key.fingerprint}))
     return {name: key.hash(name) for name in names}
