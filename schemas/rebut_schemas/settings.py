@@ -199,10 +199,14 @@ def _unique(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
 
 
 class _YamlLoader(yaml.SafeLoader):
+    def __init__(self, stream: str) -> None:
+        super().__init__(stream)
+        self.deep_construct = True  # which refuses an anchor that holds itself
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         if isinstance(node, yaml.MappingNode):  # a tag can claim that any node is one
             _unique([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
-        return super().construct_mapping(node, deep=True)  # which refuses an anchor that holds itself
+        return super().construct_mapping(node, deep)
 
 
 def _parse_yaml_or_json(text: str) -> Any:
