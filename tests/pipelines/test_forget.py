@@ -263,8 +263,9 @@ def test_models_that_saw_it_are_listed_and_go_on_working(store):
     def seen(*ids):
         return {m.version: (m.promoted, m.trained, m.validated) for m in forget(ids, store=store).models}
 
-    tested = forget(["t1_r7", "t1_rt"], store=store)
-    assert (tested.models, tested.checkpoints) == ([], ["a" * 16])
+    for _ in range(2):
+        tested = forget(["t1_r7", "t1_rt"], store=store)
+        assert (tested.models, tested.checkpoints) == ([], ["a" * 16])
     assert seen("t1_p1", "t1_r6") == seen("t1_p1", "t1_r6") == {claims: (True, 1, 1)}
     assert seen("t1_rc") == {arguments: (True, 1, 0)}
     rebut.ClaimGenerator(store=store).generate("The plan will help.")

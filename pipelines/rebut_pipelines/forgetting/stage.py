@@ -21,7 +21,7 @@ from rebut_pipelines.locking import open_store, writing
 from rebut_pipelines.models.catalog import unfinished
 from rebut_pipelines.release.reading import latest_version
 from rebut_pipelines.release.stage import delete_unpublished
-from rebut_pipelines.release.withdrawals import delete_withdrawn
+from rebut_pipelines.release.withdrawals import all_withdrawals, delete_withdrawn
 from rebut_pipelines.retrieval.stage import sweep
 from rebut_schemas import layout
 from rebut_schemas.errors import InputError
@@ -58,6 +58,8 @@ def forget(store: Store, ids: Set[str], names: Set[str], *, dry_run: bool) -> Fo
         done = _carry_out(store, raw, ledger, everything, dry_run, changed=ledger != before)
         successors = {replaced.version: replaced.successor for replaced in done.releases}
         latest = latest_version(store)
+        # A request that is made again withdraws nothing, and must name the same checkpoints.
+        was_published = done.releases or (found.withheld and all_withdrawals(store))
         return Forgotten(
             dry_run=dry_run,
             records=len(found.named),
@@ -68,7 +70,7 @@ def forget(store: Store, ids: Set[str], names: Set[str], *, dry_run: bool) -> Fo
             retrievals=done.retrievals,
             latest=successors.get(latest, latest) if latest else None,
             models=list(exposed_to(store, done.ledger.exposures, found.withheld)),
-            checkpoints=unfinished(store) if done.releases else [],
+            checkpoints=unfinished(store) if was_published else [],
             notes=notes,
         )
 
