@@ -90,8 +90,25 @@ def decoding(preset: str, words: int, examples: int) -> None:
     )
 
 
+def output_layer(words: int, texts: int, steps: int = 10) -> None:
+    """What batching can gain where the output layer is the work: many texts' beams against one text's."""
+    settings = load_settings(preset="paper").claims
+    output = nn.Linear(settings.hidden_size, words).requires_grad_(False)
+    beams = torch.randn(texts, settings.max_count * settings.beam_size, settings.hidden_size)
+    batched, by_text = seconds(
+        lambda: [output(beams).shape for _ in range(steps)],
+        lambda: [output(rows).shape for _ in range(steps) for rows in beams],
+    )
+    print(
+        f"bare output layer, paper, {words} words, {texts} texts: {1000 * batched / texts / steps:.1f} ms "
+        f"a text and step, {by_text / batched:.1f} times as fast as one text at a time"
+    )
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     training_step(30_000)
     decoding("tiny", 500, 64)
     decoding("paper", 30_000, 4)
+    for texts in (4, 64):
+        output_layer(30_000, texts)
