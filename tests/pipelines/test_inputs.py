@@ -288,6 +288,8 @@ def test_a_key_file_saved_by_an_editor(tmp_path, monkeypatch):
         "nba,Sports,Basketball\n",
         "id,Subreddit,topic,subtopic\n7,nba,Sports,Basketball\n",
         "Category,Sub-category,subreddit,subscribers\nSports,Basketball,nba,900\n",
+        "subreddit,subcategory,category\nnba,Basketball,Sports\n",
+        "subscribers,subcategory,subreddit,category\n900,Basketball,nba,Sports\n",
         "subreddit,subscribers,area,field\nnba,900,Sports,Basketball\n",
         ",subreddit,topic,subtopic\n0,nba,Sports,Basketball\n",
         "Subreddits\nBy topic, in 2017\nLevel 2,Level 1,Subreddit name\nBasketball,Sports,nba\n",

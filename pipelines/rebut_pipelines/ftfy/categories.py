@@ -59,10 +59,14 @@ def _header_columns(cells: list[str]) -> list[int] | None:
     numbered = {int(m[1]): at for at, text in enumerate(headings) if (m := _LEVEL_HEADING.fullmatch(text))}
     if numbered and sorted(numbered) == list(range(1, len(numbered) + 1)):
         return [name, *(at for _, at in sorted(numbered.items()))]
+    return [name, *_level_columns(headings, name)]
+
+
+def _level_columns(headings: list[str], name: int) -> list[int]:
+    """Those after the name, less counts, unless the header has a category before it."""
     named = [at for at, text in enumerate(headings) if _CATEGORY_HEADING.fullmatch(text)]
-    if named and named[0] < name:
-        return [name, *named]
-    following = [
-        at for at in range(name + 1, name + 1 + LEVELS) if at >= len(headings) or headings[at] not in _COUNTS
-    ]
-    return [name, *following]
+    counts = {at for at, text in enumerate(headings) if text in _COUNTS}
+    following = [at for at in range(name + 1, len(headings) + LEVELS) if at not in counts][:LEVELS]
+    columns = named if named and named[0] < name else following
+    broadest_first = iter(sorted(named, key=lambda at: headings[at].count("sub")))
+    return [next(broadest_first) if at in named else at for at in columns]
