@@ -86,9 +86,8 @@ def test_a_dead_runs_lease_lapses(s3, monkeypatch):
     store = Store.at(f"s3://{BUCKET}/lapse")
     store.write_bytes(".leases/dead", b"")
     with locking.writing(store, create=True):
-        leases = store.files(".leases")
-    assert leases
-    assert ".leases/dead" not in leases
+        (holder,) = {claim.partition("-")[0] for claim in store.files(".leases")}  # it has two as it renews
+    assert holder != ".leases/dead"
 
 
 HOLDER = """
